@@ -1,0 +1,1 @@
+"""Published figures, recorded runs, tables, plots and benchmarks."""

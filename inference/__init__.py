@@ -1,0 +1,1 @@
+"""Span search, the saved reader, `Reader` and scoring."""

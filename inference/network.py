@@ -1,0 +1,96 @@
+"""One model and its vocabulary, reading text of any length."""
+
+import functools
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import keras
+import numpy as np
+
+from spanreader.inference.search import Reading
+from spanreader.models.span_model import SpanModel
+from spanreader.preprocessing.batches import Inputs, Padder, answering_batches, input_shapes
+from spanreader.preprocessing.pairs import Pair
+from spanreader.preprocessing.tokens import TokenTable
+from spanreader.preprocessing.vocabulary import Vocabulary
+from spanreader.preprocessing.windows import windows
+
+
+def parallel_tasks() -> int:
+    """How many single-threaded computations should be in flight."""
+    if keras.backend.backend() != "tensorflow":
+        return 1
+    import tensorflow as tf
+
+    return tf.config.threading.get_inter_op_parallelism_threads() or os.cpu_count() or 1
+
+
+class Network:
+    def __init__(self, model: SpanModel, vocabulary: Vocabulary) -> None:
+        self.model = model
+        self.vocabulary = vocabulary
+        self.config = model.config
+        self._characters = model.config.characters != "none"
+
+    def read(self, texts: Sequence[tuple[str, str]]) -> list[Reading | None]:
+        """Logits for each (question, passage), or None if one of the two has no token.
+
+        A long passage is read in windows. Each token takes its logits from the window in which it
+        is most central, so the search sees one whole passage.
+        """
+        table, padder = self._tokenize(texts)
+        readings: list[Reading | None] = []
+        pairs, places = [], []
+        for question_text, passage_text in texts:
+            question, passage = table[question_text], table[passage_text]
+            if not (len(question) and len(passage)):
+                readings.append(None)
+                continue
+            logits = np.empty((2, len(passage)), np.float32)
+            readings.append(Reading(passage_text, passage.offsets, logits[0], logits[1]))
+            for window in windows(len(passage), self.config.max_passage_tokens):
+                pairs.append(Pair(passage.forms[window.read], question.forms))
+                places.append((logits[:, window.kept], window.kept.start - window.read.start))
+
+        def run(batch: list[int]) -> None:
+            outputs = np.asarray(forward(padder.inputs([pairs[index] for index in batch])))
+            for index, row in zip(batch, outputs, strict=True):
+                kept, skip = places[index]
+                kept[:] = row[:, skip : skip + kept.shape[1]]
+
+        forward = self.forward
+        with ThreadPoolExecutor(parallel_tasks()) as pool:
+            list(pool.map(run, answering_batches(pairs)))
+        return readings
+
+    def attention(self, question: str, passage: str) -> tuple[list[str], list[str], np.ndarray]:
+        """Question tokens, the tokens of the passage's first window, and the weights between."""
+        table, padder = self._tokenize([(question, passage)])
+        pair = Pair(table[passage].forms[: self.config.max_passage_tokens], table[question].forms)
+        weights = np.asarray(self.model(padder.inputs([pair]))["attention"])[0]
+        spell = table.forms.__getitem__
+        return list(map(spell, pair.question)), list(map(spell, pair.passage)), weights
+
+    def _tokenize(self, texts: Sequence[tuple[str, str]]) -> tuple[TokenTable, Padder]:
+        table = TokenTable.of((text for pair in texts for text in pair), self.config.tokenizer)
+        return table, Padder(table.forms, self.vocabulary, self._characters)
+
+    @functools.cached_property
+    def forward(self) -> Callable[[Inputs], Any]:
+        """Inputs -> (batch, start or end, words). Traced once, for every size."""
+
+        def forward(inputs: Inputs) -> Any:
+            outputs = self.model(inputs)
+            return keras.ops.stack([outputs["start_logits"], outputs["end_logits"]], axis=1)
+
+        if keras.backend.backend() != "tensorflow":
+            return forward
+        import tensorflow as tf
+
+        shapes = input_shapes(self._characters)
+        signature = {name: tf.TensorSpec(shape, tf.int32) for name, shape in shapes.items()}
+        traced = tf.function(forward, input_signature=[signature], autograph=False)
+        traced.get_concrete_function()
+        return traced  # type: ignore[no-any-return]

@@ -1,0 +1,1 @@
+"""Keras layers, one idea a file. They know nothing of SQuAD or of presets."""

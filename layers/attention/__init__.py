@@ -1,0 +1,1 @@
+"""Attentions. Each takes `(passage, question, passage_mask, question_mask)` to `Attended`."""

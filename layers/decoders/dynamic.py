@@ -1,0 +1,94 @@
+"""The dynamic pointing decoder of Xiong, Zhong and Socher."""
+
+from typing import Any
+
+from keras import ops
+
+from spanreader.layers.base import serializable
+from spanreader.layers.contracts import Features, Shape, Tensor
+from spanreader.layers.decoders.base import Decoder, Logits, word_logits
+from spanreader.layers.decoders.loss import span_loss
+from spanreader.layers.decoders.scorers import HighwayMaxout, MLPScorer
+from spanreader.layers.features import join, width
+from spanreader.layers.masking import pick
+from spanreader.layers.recurrent import STATES, make_cell
+
+
+@serializable
+class DynamicDecoder(Decoder):
+    """Revises its estimates s and e, which begin on the first word.
+
+        g = cell([U_s; U_e], g)        s, e = argmax_t of two scorers of (U_t, [g; U_s; U_e])
+
+    With a `pool`, the scorers are highway maxout networks and a row stops once an iteration repeats
+    the one before, as in the paper. With `pool=None` they are MLPs and every iteration runs, as in
+    King, Mandlekar and Ranalli. The loss sums over the iterations that a row ran.
+    """
+
+    def __init__(
+        self,
+        units: int,
+        cell: str = "lstm",
+        iterations: int = 4,
+        pool: int | None = 16,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.iterations = iterations
+        self.stops_early = pool is not None
+        self.units, self.state_count = units, STATES[cell]
+        self.cell = make_cell(cell, units)
+        self.scorers = [
+            MLPScorer(units, name=name) if pool is None else HighwayMaxout(units, pool, name=name)
+            for name in ("start", "end")
+        ]
+
+    def build(self, passage_shape: Shape) -> None:
+        for scorer in self.scorers:
+            scorer.build((None, None, width(passage_shape)))
+
+    def call(
+        self, passage: Features, attended: Features, passage_mask: Tensor, training: bool = False
+    ) -> Logits:
+        words = join(passage)
+        batch = ops.shape(words)[0]
+        prepared = [scorer.prepare(words) for scorer in self.scorers]
+        state = [ops.zeros((batch, self.units), words.dtype)] * self.state_count
+        estimates = ops.zeros((batch, 2), "int32")
+        running = ops.ones((batch,), "bool")
+
+        history, ran = [], []
+        for iteration in range(self.iterations):
+            ends = join([pick(words, estimates[:, 0]), pick(words, estimates[:, 1])])
+            output, state = self.cell(ends, state)
+            context = join([output, ends])
+            logits = ops.stack(
+                [
+                    word_logits(scorer(words, constant, context), passage_mask)
+                    for scorer, constant in zip(self.scorers, prepared, strict=True)
+                ],
+                axis=1,
+            )  # (batch, start or end, words)
+            if history:
+                logits = ops.where(running[:, None, None], logits, history[-1])
+            history.append(logits)
+            ran.append(running)
+
+            before, estimates = estimates, ops.cast(ops.argmax(logits, axis=-1), "int32")
+            if self.stops_early and iteration > 0:
+                running = ops.any(estimates != before, axis=1)
+
+        return {
+            "start_logits": history[-1][:, 0],
+            "end_logits": history[-1][:, 1],
+            "iteration_logits": ops.stack(history, axis=1),
+            "iteration_ran": ops.cast(ops.stack(ran, axis=1), "float32"),
+        }
+
+    def loss(self, logits: Logits, spans: Tensor, joint_length: int | None = None) -> Tensor:
+        each = logits["iteration_logits"]
+        losses = [
+            span_loss(each[:, iteration, 0], each[:, iteration, 1], spans, joint_length)
+            for iteration in range(self.iterations)
+        ]
+        return ops.sum(ops.stack(losses, axis=1) * logits["iteration_ran"], axis=1)

@@ -1,0 +1,1 @@
+"""Layers that turn words into vectors."""

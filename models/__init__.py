@@ -1,0 +1,1 @@
+"""The configuration, the presets, and the Keras model that joins the layers."""

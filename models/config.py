@@ -1,0 +1,141 @@
+"""Everything that decides what a run learns. Each setting is also a flag of `train.py`."""
+
+import dataclasses
+import difflib
+from dataclasses import dataclass
+from typing import Any
+
+from spanreader.errors import UserError
+from spanreader.models.settings import check_settings, setting
+from spanreader.models.stages import ATTENTIONS, DECODERS
+from spanreader.preprocessing.tokens import TOKENIZERS
+
+_CELLS = ("lstm", "gru")
+
+
+def _size(default: int | None, group: str, help: str, least: int = 1) -> Any:
+    return setting(default, group, help, least=least, below=10_000)
+
+
+def _depth(default: int, group: str, help: str, least: int = 0) -> Any:
+    return setting(default, group, help, least=least, below=100)
+
+
+def _share(default: float, group: str, help: str) -> Any:
+    return setting(default, group, help, least=0, below=1)
+
+
+def _directions(group: str, what: str) -> Any:
+    help = f"Forward only, or both directions, concatenated or summed, in {what}."
+    return setting("one", group, help, choices=("one", "concat", "sum"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    """Make one with `preset(name, **changes)`.
+
+    A default here is also what a stored file means by leaving a setting out, so none may change.
+    """
+
+    preset: str = "sos"
+
+    # fmt: off
+    hidden_size: int = _size(100, "Every stage", "Units, in each direction.")
+    cell: str = setting("lstm", "Every stage", "The recurrent cell.", choices=_CELLS)
+    dropout: float = _share(0.1, "Every stage", "Dropout on every recurrent layer's outputs.")
+
+    tokenizer: str = setting("words-1", "Embedding", "The token pattern.", choices=tuple(TOKENIZERS))
+    glove_size: int = _size(100, "Embedding", "Which width to take from a zip of vectors.")
+    frequent_words: int = setting(100_000, "Embedding", "Leading vectors kept beside the training words.", least=0)
+    train_embeddings: bool = setting(False, "Embedding", "Train the word vectors.")
+    characters: str = setting("none", "Embedding", "Encode spellings too.", choices=("none", "cnn", "lstm"))
+    character_size: int = _size(8, "Embedding", "Width of a character's vector.")
+    spelling_size: int = _size(100, "Embedding", "Filters or units of the character encoder.")
+    highway_layers: int = _depth(0, "Embedding", "Highway layers over each word.")
+    embedding_batch_norm: bool = setting(False, "Embedding", "Batch norm over the real words.")
+    relevancy_filter: bool = setting(False, "Embedding", "Scale passage words by their best cosine with the question.")
+    embedding_dropout: float = _share(0.0, "Embedding", "Dropout on the embedded words.")
+
+    encoder_size: int | None = _size(None, "Encoder", "Overrides --hidden_size.")
+    encoder_directions: str = _directions("Encoder", "the encoder")
+    share_encoder: bool = setting(False, "Encoder", "One set of weights for question and passage.")
+    equal_initial_weights: bool = setting(True, "Encoder", "Separate encoders start from equal weights.")
+    question_feeds_passage: bool = setting(False, "Encoder", "Read the passage from the question's last state.")
+    sentinels: bool = setting(False, "Encoder", "A learned extra question word; with coattention, a passage word too.")
+    question_projection: bool = setting(False, "Encoder", "A tanh layer over the encoded question.")
+
+    attention: str = setting("dot", "Attention", "How the passage meets the question.", choices=(*ATTENTIONS, "custom"))
+    attention_size: int | None = _size(None, "Attention", "Overrides --hidden_size in the Match-LSTM and the mixing layer.")
+    match_directions: str = _directions("Attention", "the Match-LSTM")
+    perspectives: int = _size(50, "Attention", "Perspectives of each multi-perspective matching.")
+    mixing: str = setting("none", "Attention", "A dense layer after the attention.", choices=("none", "linear", "relu"))
+
+    modeling_layers: int = _depth(0, "Modelling", "Bidirectional layers between attention and decoder.")
+    modeling_size: int | None = _size(None, "Modelling", "Overrides --hidden_size.")
+    modeling_cell: str | None = setting(None, "Modelling", "Overrides --cell.", choices=_CELLS)
+    modeling_directions: str = setting("concat", "Modelling", "As --encoder_directions.", choices=("one", "concat", "sum"))
+
+    decoder: str = setting("dense", "Decoder", "How start and end are scored.", choices=tuple(DECODERS))
+    decoder_size: int | None = _size(None, "Decoder", "Overrides --hidden_size.")
+    decoder_directions: str = _directions("Decoder", "the decoder")
+    dense_layers: int = _depth(0, "Decoder", "ReLU layers in each head of the dense decoder.")
+    start_feeds_end: bool = setting(True, "Decoder", "The horizontal decoder hands its state from start to end.")
+    iterations: int = _depth(4, "Decoder", "Most iterations of a dynamic decoder.", least=1)
+    maxout_pool: int = _depth(16, "Decoder", "Pieces in each maxout.", least=1)
+    authors_end_layer: bool = setting(False, "Decoder", "BiDAF's end layer as in its authors' code.")
+
+    max_answer_tokens: int | None = _size(None, "Spans", "The longest answer. Unset: 15, or what 95% of the training answers need.")
+    span_softmax: str = setting("separate", "Spans", "One softmax each for start and end, or one over all valid spans.", choices=("separate", "joint"))
+    spread_target: bool = setting(False, "Spans", "Spread the target over every occurrence of the answer.")
+    max_passage_tokens: int = _size(400, "Spans", "The most tokens read at once: the cut, and the window.", least=8)
+    max_question_tokens: int = _size(40, "Spans", "Longer questions are cut, in training only.")
+    long_passages: str = setting("cut", "Spans", "In training, cut a long passage or take its answer's window.", choices=("cut", "windows"))
+    drop_longest: float = _share(0.0, "Spans", "Leave this share of examples out of training: the longest.")
+
+    seed: int = setting(0, "Optimizer", "Decides initial weights, batch order and dropout.", least=0, below=2**31)
+    batch_size: int = setting(32, "Optimizer", "Examples in memory at once, over all devices.")
+    accumulation_steps: int = _size(1, "Optimizer", "Batches that add up to one update.")
+    optimizer: str = setting("adam", "Optimizer", "The update rule.", choices=("adam", "adamw", "adamax", "adadelta"))
+    learning_rate: float = setting(1e-3, "Optimizer", "The highest rate.", least=1e-12)
+    schedule: str = setting("linear", "Optimizer", "How the rate falls to zero over the budget.", choices=("constant", "linear", "cosine"))
+    anneal_from: float = _share(0.6, "Optimizer", "The share of the budget after which the rate falls.")
+    warmup_steps: int = setting(0, "Optimizer", "Steps over which the rate first rises.", least=0)
+    beta2: float = _share(0.999, "Optimizer", "Decay of the second moment in Adam, AdamW and Adamax.")
+    weight_decay: float = setting(0.0, "Optimizer", "AdamW's decay.", least=0)
+    clip_norm: float = setting(5.0, "Optimizer", "The largest global gradient norm; 0 for no limit.", least=0)
+    weight_average: float = _share(0.0, "Optimizer", "Decay of the average that is scored and saved; 0 for none.")
+    mixed_precision: bool = setting(False, "Optimizer", "Train with bfloat16 products on a CPU that has them, or in float16 on a GPU.")
+    # fmt: on
+
+    def __post_init__(self) -> None:
+        check_settings(self)
+        if reason := self._conflict():
+            raise UserError(reason)
+
+    def _conflict(self) -> str | None:
+        if self.attention in ("none", "cosine", "multi_perspective"):
+            needs = f"--attention={self.attention} needs the question's final states"
+            if self.encoder_directions == "sum":
+                return f"{needs}, which a sum mixes up. Add --encoder_directions=concat."
+            if self.sentinels:
+                return f"{needs}, and has no softmax for a sentinel to join. Add --nosentinels."
+        if self.authors_end_layer and self.decoder != "bidaf":
+            return "--authors_end_layer is part of BiDAF's decoder. Add --decoder=bidaf."
+        if self.weight_decay and self.optimizer != "adamw":
+            return f"--optimizer={self.optimizer} has no --weight_decay. Add --optimizer=adamw."
+        return None
+
+    @property
+    def examples_per_step(self) -> int:
+        return self.batch_size * self.accumulation_steps
+
+    def replace(self, **changes: Any) -> "Config":
+        known = self.to_dict()
+        for name in changes.keys() - known.keys():
+            close = difflib.get_close_matches(name, known, n=1)
+            hint = f"Did you mean {close[0]!r}?" if close else "`train.py --help` lists them."
+            raise UserError(f"There is no setting {name!r}. {hint}")
+        return dataclasses.replace(self, **changes)
+
+    def to_dict(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)

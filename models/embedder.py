@@ -1,0 +1,69 @@
+"""The first stage: from word and character ids to a vector for each word."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from spanreader.layers.base import Layer
+from spanreader.layers.contracts import Tensor
+from spanreader.layers.dropout import Dropout
+from spanreader.layers.embedding.characters import CharacterCNN, CharacterLSTM
+from spanreader.layers.embedding.distinct import distinct_rows
+from spanreader.layers.embedding.highway import Highway
+from spanreader.layers.embedding.relevancy import RelevancyFilter
+from spanreader.models.config import Config
+from spanreader.preprocessing.vocabulary import ALPHABET
+
+
+class Embedder(Layer):
+    """Word vectors and spellings -> highways -> batch norm -> relevancy filter -> dropout."""
+
+    def __init__(self, config: Config, vectors_shape: tuple[int, int], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.vectors = keras.layers.Embedding(
+            *vectors_shape, "zeros", trainable=config.train_embeddings, name="vectors"
+        )
+        self.speller = self.normalize = self.filter = None
+        if config.characters != "none":
+            speller = {"cnn": CharacterCNN, "lstm": CharacterLSTM}[config.characters]
+            self.speller = speller(
+                ALPHABET, config.character_size, config.spelling_size, name="characters"
+            )
+        self.highways = [Highway(name=f"highway_{n}") for n in range(config.highway_layers)]
+        if config.embedding_batch_norm:
+            self.normalize = keras.layers.BatchNormalization(name="batch_norm")
+        if config.relevancy_filter:
+            self.filter = RelevancyFilter(name="relevancy")
+        self.dropout = Dropout(config.embedding_dropout, name="dropout")
+
+    def call(
+        self, ids: dict[str, Tensor], passage_mask: Tensor, question_mask: Tensor, training: bool
+    ) -> tuple[Tensor, Tensor]:
+        # Both texts as one, so that they share batch statistics and distinct words.
+        words = ops.concatenate([ids["passage"], ids["question"]], axis=1)[:, :, None]
+        if self.speller is not None:
+            spellings = [ids["passage_characters"], ids["question_characters"]]
+            words = ops.concatenate([words, ops.concatenate(spellings, axis=1)], axis=-1)
+        embedded = self._embed(words)
+        if self.normalize is not None:
+            mask = ops.concatenate([passage_mask, question_mask], axis=1)
+            embedded = self.normalize(embedded, mask=mask, training=training)
+
+        boundary = ops.shape(passage_mask)[1]
+        passage, question = embedded[:, :boundary], embedded[:, boundary:]
+        if self.filter is not None:
+            passage = self.filter(passage, question, question_mask)
+        return self.dropout(passage, training=training), self.dropout(question, training=training)
+
+    def _embed(self, words: Tensor) -> Tensor:
+        """(batch, words, word id and character ids) -> (batch, words, width)"""
+        if self.speller is None and not self.highways:
+            return self.vectors(words[:, :, 0])
+        distinct, index = distinct_rows(ops.reshape(words, (-1, words.shape[-1])))
+        embedded = self.vectors(distinct[:, 0])
+        if self.speller is not None:
+            embedded = ops.concatenate([self.speller(distinct[:, 1:]), embedded], axis=-1)
+        for highway in self.highways:
+            embedded = highway(embedded)
+        return ops.take(embedded, ops.reshape(index, ops.shape(words)[:2]), axis=0)

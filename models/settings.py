@@ -1,0 +1,56 @@
+"""Describes a dataclass field well enough to check it, and to make a flag of it."""
+
+import dataclasses
+import math
+import typing
+from dataclasses import dataclass
+from typing import Any
+
+from spanreader.errors import UserError
+
+
+@dataclass(frozen=True)
+class Setting:
+    name: str
+    kind: type
+    optional: bool
+    group: str
+    help: str
+    choices: tuple[str, ...] = ()
+    least: float = 1
+    below: float = math.inf
+
+    def check(self, value: Any) -> None:
+        if value is None and self.optional:
+            return
+        if self.choices:
+            fits, wanted = value in self.choices, f"one of {', '.join(self.choices)}"
+        elif self.kind in (int, float):
+            fits = isinstance(value, self.kind | int) and not isinstance(value, bool)
+            fits = fits and self.least <= value < self.below
+            wanted = (
+                f"{'an integer' if self.kind is int else 'a number'} of at least {self.least:g}"
+            )
+            wanted += f" and below {self.below:,}" if self.below < math.inf else ""
+        else:
+            fits, wanted = isinstance(value, self.kind), f"a {self.kind.__name__}"
+        if not fits:
+            raise UserError(f"--{self.name} must be {wanted}, not {value!r}.")
+
+
+def setting(default: Any, group: str, help: str, **limits: Any) -> Any:
+    return dataclasses.field(default=default, metadata={"group": group, "help": help, **limits})
+
+
+def settings_of(cls: Any) -> list[Setting]:
+    settings = []
+    for field in dataclasses.fields(cls):
+        if field.metadata:
+            kind, *none = typing.get_args(field.type) or [field.type]
+            settings.append(Setting(field.name, kind, bool(none), **field.metadata))
+    return settings
+
+
+def check_settings(instance: Any) -> None:
+    for each in settings_of(instance):
+        each.check(getattr(instance, each.name))

@@ -1,0 +1,200 @@
+"""The one Keras model: embed -> encode -> attend -> model -> decode."""
+
+import contextlib
+import random
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from spanreader.errors import UserError
+from spanreader.layers import native
+from spanreader.layers.base import serializable
+from spanreader.layers.contracts import Tensor
+from spanreader.layers.linear import Linear
+from spanreader.layers.sentinel import Sentinel
+from spanreader.layers.stacking import HorizontalStack, VerticalStack
+from spanreader.models.config import Config
+from spanreader.models.embedder import Embedder
+from spanreader.models.stages import ATTENTIONS, DECODERS
+from spanreader.preprocessing.batches import input_shapes
+from spanreader.preprocessing.pairs import USUAL_ANSWER_TOKENS
+from spanreader.preprocessing.vocabulary import PADDING
+
+AttentionFactory = Callable[[], keras.layers.Layer]
+
+
+def build_model(
+    config: Config, vectors: np.ndarray, attention: AttentionFactory | None = None
+) -> "SpanModel":
+    """A new model, whose initial weights follow from `config.seed`.
+
+    Args:
+        vectors: (words, width). Row 0 is for padding and row 1 for unknown words.
+        attention: makes your own attention layer, when `config.attention` is "custom".
+    """
+    check_attention(config, attention)
+    with _seeded(config.seed):
+        model = SpanModel(config, vectors.shape, attention() if attention else None)
+    model.vectors.assign(vectors.astype(np.float32))
+    return model
+
+
+def check_attention(config: Config, attention: AttentionFactory | None) -> None:
+    if config.attention == "custom" and attention is None:
+        raise UserError("A custom attention is code. In Python, pass its class as `attention=`.")
+    if config.attention != "custom" and attention is not None:
+        raise UserError("To use your own attention, set attention='custom' in the configuration.")
+
+
+@contextlib.contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """Keras's initializers draw their seeds from `random`. The caller's state is put back."""
+    state = random.getstate()
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(state)
+
+
+@serializable
+class SpanModel(keras.Model):
+    """Scores every passage word as the start and as the end of the answer.
+
+    Inputs are a dict of ids, 0 for padding: "passage" and "question", `(batch, words)`, and with
+    character layers "passage_characters" and "question_characters", `(batch, words, 16)`. Outputs
+    are the decoder's logits, and "attention", `(batch, passage, question)`. The model brings its
+    own loss: compile it with an optimizer alone, and fit it to `(batch, count, 2)` gold spans.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        vectors_shape: tuple[int, ...],
+        attention: keras.layers.Layer | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**{"name": "span_model", **kwargs})
+        self.supports_jit = False
+        self.config = c = config
+        self.embedder = Embedder(c, (vectors_shape[0], vectors_shape[1]), name="embedder")
+
+        encoder_size = c.encoder_size or c.hidden_size
+        self.encoder = HorizontalStack(
+            encoder_size,
+            c.cell,
+            c.encoder_directions,
+            c.dropout,
+            linked=c.question_feeds_passage,
+            shared=c.share_encoder,
+            name="encoder",
+        )
+        self.sentinel = Sentinel(name="sentinel") if c.sentinels else None
+        self.projection = self.mixing = self.modeling = None
+        if c.question_projection:
+            encoded_width = encoder_size * (2 if c.encoder_directions == "concat" else 1)
+            self.projection = Linear(encoded_width, "tanh", initializer="identity", name="question")
+
+        self.attention = ATTENTIONS[c.attention](c) if attention is None else attention
+        if c.mixing != "none":
+            self.mixing = Linear(c.attention_size or c.hidden_size, c.mixing, name="mixing")
+        if c.modeling_layers:
+            self.modeling = VerticalStack(
+                c.modeling_layers,
+                c.modeling_size or c.hidden_size,
+                c.modeling_cell or c.cell,
+                c.modeling_directions,
+                c.dropout,
+                name="modeling",
+            )
+        self.decoder = DECODERS[c.decoder](c)
+
+        # One tiny batch builds every layer, so that `summary` and loading work at once.
+        shapes = input_shapes(c.characters != "none")
+        with native.choose(native=False):
+            self({name: ops.ones([n or 2 for n in shapes[name]], "int32") for name in shapes})
+        if c.equal_initial_weights:
+            self.encoder.equalize()
+
+    def build(self, input_shape: Any) -> None:
+        """The constructor has done it."""
+
+    def call(self, inputs: dict[str, Tensor], training: bool = False) -> dict[str, Tensor]:
+        passage_mask = ops.not_equal(inputs["passage"], PADDING)
+        question_mask = ops.not_equal(inputs["question"], PADDING)
+
+        passage, question = self.embedder(inputs, passage_mask, question_mask, training=training)
+        question, passage = self.encoder(
+            question, passage, question_mask, passage_mask, training=training
+        )
+        if self.sentinel is not None:
+            question, question_mask = self.sentinel(question, question_mask)
+        if self.projection is not None:
+            question = self.projection(question)
+
+        attended, weights = self.attention(passage, question, passage_mask, question_mask)
+        if self.sentinel is not None:
+            weights = weights[:, :, 1:]
+        if self.mixing is not None:
+            attended = self.mixing(attended)
+        modeled = attended
+        if self.modeling is not None:
+            modeled = self.modeling(attended, passage_mask, training=training)[-1]
+
+        logits = self.decoder(modeled, attended, passage_mask, training=training)
+        return {**logits, "attention": weights}
+
+    def example_losses(self, outputs: dict[str, Tensor], spans: Tensor) -> Tensor:
+        joint = self.config.span_softmax == "joint"
+        length = (self.config.max_answer_tokens or USUAL_ANSWER_TOKENS) if joint else None
+        return self.decoder.loss(outputs, spans, length)
+
+    def compute_loss(
+        self,
+        x: Any = None,
+        y: Tensor = None,
+        y_pred: Any = None,
+        sample_weight: Tensor | None = None,
+        training: bool = True,
+    ) -> Tensor:
+        losses = self.example_losses(y_pred, y)
+        if sample_weight is not None:
+            losses *= ops.cast(sample_weight, losses.dtype)
+        return ops.mean(losses) + sum(self.losses)
+
+    @property
+    def vectors(self) -> keras.Variable:
+        return self.embedder.vectors.embeddings
+
+    @property
+    def trained_parameters(self) -> int:
+        return sum(int(np.prod(weight.shape)) for weight in self.trainable_weights)
+
+    def named_weights(self) -> dict[str, keras.Variable]:
+        """Every weight but the vectors, under the name that stored readers know it by."""
+        # A user's layers may be numbered by Keras, differently in each process.
+        custom = self.attention.weights if self.config.attention == "custom" else []
+        names = {id(weight): f"attention/{index}" for index, weight in enumerate(custom)}
+        return {
+            names.get(id(weight)) or weight.path.split(f"{self.name}/", 1)[1]: weight
+            for weight in self.weights
+            if weight is not self.vectors
+        }
+
+    def get_config(self) -> dict[str, Any]:
+        custom = self.attention if self.config.attention == "custom" else None
+        return {
+            "name": self.name,
+            "config": self.config.to_dict(),
+            "vectors_shape": tuple(self.vectors.shape),
+            "attention": keras.saving.serialize_keras_object(custom),
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "SpanModel":
+        attention = keras.saving.deserialize_keras_object(config["attention"], custom_objects)
+        settings = Config().replace(**config["config"])
+        return cls(settings, config["vectors_shape"], attention, name=config["name"])

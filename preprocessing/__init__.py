@@ -1,0 +1,1 @@
+"""Files -> examples -> tokens with offsets -> windows -> trimmed vectors -> batches."""

@@ -1,0 +1,91 @@
+"""Pads pairs into the arrays that a model takes, in batches of like length."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from spanreader.preprocessing.pairs import Pair
+from spanreader.preprocessing.vocabulary import WORD_LENGTH, Vocabulary, spellings
+
+Inputs = dict[str, np.ndarray]
+
+_POOL_BATCHES = 50  # sorted together: enough to leave 3% padding, few enough to mix the epochs
+
+
+def input_shapes(characters: bool) -> dict[str, tuple[int | None, ...]]:
+    """The names and shapes of a model's inputs, all int32."""
+    shapes: dict[str, tuple[int | None, ...]] = {"passage": (None, None), "question": (None, None)}
+    if characters:
+        shapes |= {f"{text}_characters": (None, None, WORD_LENGTH) for text in shapes}
+    return shapes
+
+
+class Padder:
+    """Looks up the forms of one `TokenTable` in one vocabulary."""
+
+    def __init__(self, forms: Sequence[str], vocabulary: Vocabulary, characters: bool) -> None:
+        self.rows = np.array([vocabulary.row(form) for form in forms], np.int32)
+        self.spellings = spellings(forms) if characters else None
+
+    def inputs(self, pairs: Sequence[Pair]) -> Inputs:
+        inputs = {}
+        for text in ("passage", "question"):
+            forms = _pad([getattr(pair, text) for pair in pairs], 0)
+            inputs[text] = self.rows[forms]
+            if self.spellings is not None:
+                inputs[f"{text}_characters"] = self.spellings[forms]
+        return inputs
+
+
+def target_spans(pairs: Sequence[Pair]) -> np.ndarray:
+    return _pad([np.array(pair.spans) for pair in pairs], -1)
+
+
+def _pad(rows: Sequence[np.ndarray], filler: int) -> np.ndarray:
+    padded = np.full((len(rows), max(map(len, rows)), *rows[0].shape[1:]), filler, np.int32)
+    for target, row in zip(padded, rows, strict=True):
+        target[: len(row)] = row
+    return padded
+
+
+def batches_per_epoch(pair_count: int, batch_size: int) -> int:
+    return -(-pair_count // batch_size)
+
+
+def training_batches(
+    pairs: Sequence[Pair], batch_size: int, seed: int, first_step: int = 0
+) -> Iterator[list[Pair]]:
+    """Batches without end. The one for a given step depends on the seed alone."""
+    lengths = np.array([len(pair.passage) for pair in pairs])
+    epoch, skip = divmod(first_step, batches_per_epoch(len(pairs), batch_size))
+    while True:
+        random = np.random.default_rng([seed, epoch])
+        batches = []
+        for pool in _chunks(random.permutation(len(pairs)), batch_size * _POOL_BATCHES):
+            batches += _chunks(pool[np.argsort(lengths[pool], kind="stable")], batch_size)
+        for index in random.permutation(len(batches))[skip:]:
+            yield [pairs[row] for row in batches[index]]
+        epoch, skip = epoch + 1, 0
+
+
+def _chunks(rows: np.ndarray, size: int) -> list[np.ndarray]:
+    return [rows[first : first + size] for first in range(0, len(rows), size)]
+
+
+def answering_batches(pairs: Sequence[Pair], tokens: int = 4096) -> Iterator[list[int]]:
+    """Indices of pairs, sorted by length, with about `tokens` padded tokens in each batch."""
+
+    def cost(index: int) -> int:  # a very long question multiplies the attention's memory
+        return len(pairs[index].passage) * (1 + len(pairs[index].question) // 64)
+
+    batch: list[int] = []
+    longest = widest = 0
+    for index in sorted(range(len(pairs)), key=cost):
+        passage, question = len(pairs[index].passage), 1 + len(pairs[index].question) // 64
+        if batch and (len(batch) + 1) * max(longest, passage, 32) * max(widest, question) > tokens:
+            yield batch
+            batch, longest, widest = [], 0, 0
+        batch.append(index)
+        longest, widest = max(longest, passage), max(widest, question)
+    if batch:
+        yield batch

@@ -1,0 +1,18 @@
+"""A question as a file states it, before any check. Every layout is read into this."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(slots=True)
+class Record:
+    id: str
+    question: str
+    passage: str
+    title: str = ""
+    answers: list[str] = field(default_factory=list)  # the references for scoring
+    marks: list[tuple[str, int | None]] = field(default_factory=list)  # text and claimed offset
+
+
+def parse_offset(text: str) -> int | None:
+    """None for a blank. Takes "12.0" too, which pandas writes once a column has a gap."""
+    return int(text.strip().removesuffix(".0")) if text.strip() else None

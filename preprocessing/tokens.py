@@ -1,0 +1,95 @@
+"""Splits text into tokens that know their place in it."""
+
+import functools
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+# White space, controls, the soft hyphen, and zero-width and direction marks.
+_INVISIBLE = r"\s\x00-\x1f\x7f-\x9f\xad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff"  # noqa: E501
+_HAN_AND_KANA = r"\u3040-\u30ff\u3400-\u9fff"  # written without spaces: one token a character
+_LETTER = rf"(?:[^\W{_HAN_AND_KANA}{_INVISIBLE}]|[\u0300-\u034e\u0350-\u036f])"  # accents stay on
+
+# A stored reader names its tokenizer, so an entry here never changes: add another.
+TOKENIZERS = {
+    "words-1": "|".join(
+        [
+            r"(?:[A-Za-z]\.){2,}",  # U.S.
+            r"\d+(?:[.,]\d+)+",  # 1,250.75
+            r"['\u2019][sS]\b",
+            rf"{_LETTER}+",
+            rf"[^{_INVISIBLE}]",
+        ]
+    )
+}
+
+_VISIBLE = re.compile(rf"[^{_INVISIBLE}]")
+
+
+def is_blank(text: str) -> bool:
+    """Whether the text has no token."""
+    return _VISIBLE.search(text) is None
+
+
+def token_offsets(text: str, tokenizer: str) -> list[tuple[int, int]]:
+    """`[start, end)` of each token, in characters."""
+    return list(_nltk_tokenizer(tokenizer).span_tokenize(text))
+
+
+@functools.cache
+def _nltk_tokenizer(name: str) -> Any:
+    from nltk.tokenize import RegexpTokenizer  # slow to import, and not needed on a cache hit
+
+    return RegexpTokenizer(TOKENIZERS[name])
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """One text's tokens."""
+
+    forms: np.ndarray  # (tokens,), indices into `TokenTable.forms`
+    offsets: np.ndarray  # (tokens, 2)
+
+    def __len__(self) -> int:
+        return len(self.forms)
+
+
+def covering(offsets: np.ndarray, start: int, end: int) -> tuple[int, int]:
+    """The first and last of the tokens that overlap the characters `[start, end)`."""
+    first = offsets[:, 1].searchsorted(start, side="right")
+    return int(first), int(offsets[:, 0].searchsorted(end)) - 1
+
+
+class TokenTable:
+    """The tokens of many texts, in flat arrays. Each distinct spelling, or form, is kept once."""
+
+    def __init__(self, texts: list[str], forms: list[str], arrays: dict[str, np.ndarray]) -> None:
+        self.forms = forms  # the first is "", for padding
+        self.arrays = arrays
+        self._rows = {text: row for row, text in enumerate(texts)}
+        self._bounds = arrays["bounds"].tolist()
+
+    @classmethod
+    def of(cls, texts: Iterable[str], tokenizer: str) -> "TokenTable":
+        distinct = list(dict.fromkeys(texts))
+        forms = {"": 0}
+        form_ids, offsets = [np.zeros(0, np.int32)], [np.zeros((0, 2), np.int32)]
+        for text in distinct:
+            spans = token_offsets(text, tokenizer)
+            ids = [forms.setdefault(text[start:end], len(forms)) for start, end in spans]
+            form_ids.append(np.array(ids, np.int32))
+            offsets.append(np.array(spans, np.int32).reshape(-1, 2))
+        arrays = {
+            "forms": np.concatenate(form_ids),
+            "offsets": np.concatenate(offsets),
+            "bounds": np.cumsum([len(ids) for ids in form_ids]),
+        }
+        return cls(distinct, list(forms), arrays)
+
+    def __getitem__(self, text: str) -> Tokens:
+        row = self._rows[text]
+        tokens = slice(self._bounds[row], self._bounds[row + 1])
+        return Tokens(self.arrays["forms"][tokens], self.arrays["offsets"][tokens])

@@ -1,0 +1,66 @@
+"""Trains a reader. The same command again resumes the run, and a larger budget extends it.
+
+  python train.py --model=sos --run_dir=runs/sos --max_minutes=30
+
+Any flag from "Every stage" on changes one setting of the preset; --list_presets shows theirs.
+"""
+
+import json
+import sys
+from collections.abc import Sequence
+
+from spanreader import runtime
+from spanreader.command import Command
+from spanreader.models.config import Config
+from spanreader.models.presets import describe_presets, preset
+from spanreader.models.settings import settings_of
+from spanreader.training.loop import train_reader
+from spanreader.training.schedule import Budget, Cadence
+
+BUDGET = settings_of(Budget) + settings_of(Cadence)
+
+
+def define_flags() -> Command:
+    command = Command(__doc__)
+    command.flag("Run", "model", str, "The preset to start from.", "sos")
+    command.flag("Run", "list_presets", bool, "List the presets and their settings.", False)
+    command.flag("Run", "run_dir", str, "The run's folder. Unset: runs/MODEL.")
+    command.flag("Run", "train_file", str, "Training data. Unset: SQuAD 1.1, downloaded.")
+    command.flag("Run", "validation_file", str, "Unset: 5% of the training data.")
+    command.flag("Run", "glove", str, "Word vectors. Unset: GloVe 6B, downloaded.")
+    command.flag(
+        "Run", "cache_dir", str, "For downloads and preprocessing. Unset: the user's cache."
+    )
+    command.flag("Run", "threads", int, "CPU cores to use. Unset: all.")
+    command.setting_flags(BUDGET + settings_of(Config))
+    return command
+
+
+def train(command: Command) -> None:
+    flags = command.flags
+    if flags.list_presets:
+        print(describe_presets())
+        return
+    config = preset(flags.model, **command.given(settings_of(Config)))
+    runtime.start_tensorflow(flags.threads)
+    history = train_reader(
+        config,
+        flags.run_dir or f"runs/{flags.model}",
+        train_file=flags.train_file,
+        glove=flags.glove,
+        validation_file=flags.validation_file,
+        cache_dir=flags.cache_dir,
+        strategy=runtime.machine_strategy(),
+        **command.given(BUDGET),
+    )
+    if history:  # only the chief of several workers has one
+        print(json.dumps(max(history, key=lambda row: row["validation_f1"])))
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    command = define_flags()
+    return command.run(lambda: train(command), arguments)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

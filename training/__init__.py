@@ -1,0 +1,1 @@
+"""The step, the schedule, the loop and the run folder."""

@@ -1,0 +1,46 @@
+"""The update rules, and the running average of the weights."""
+
+from collections.abc import Mapping, Sequence
+
+import keras
+import tensorflow as tf
+
+from spanreader.models.config import Config
+
+
+def make_optimizer(config: Config) -> keras.optimizers.Optimizer:
+    rate, beta_2 = config.learning_rate, config.beta2
+    if config.optimizer == "adadelta":
+        return keras.optimizers.Adadelta(rate, rho=0.95, epsilon=1e-6)  # Zeiler's values
+    if config.optimizer == "adamw":
+        return keras.optimizers.AdamW(rate, config.weight_decay, beta_2=beta_2)
+    rule = {"adam": keras.optimizers.Adam, "adamax": keras.optimizers.Adamax}[config.optimizer]
+    return rule(rate, beta_2=beta_2)
+
+
+def optimizer_state(
+    optimizer: keras.optimizers.Optimizer, weights: Mapping[str, keras.Variable]
+) -> dict[str, keras.Variable]:
+    """The update count and each weight's two moments, under names that Keras cannot change.
+
+    A loss scale is left out: it finds its level again, and the run can move between devices.
+    """
+    rule = getattr(optimizer, "inner_optimizer", optimizer)
+    # After its scalars, every rule here keeps two moments for each weight in turn.
+    moments = iter(rule.variables[-2 * len(weights) :])
+    named = {f"{kind}/{name}": next(moments) for name in weights for kind in ("first", "second")}
+    return {"updates": rule.iterations, **named}
+
+
+class WeightAverage:
+    """An exponential average that forgets quickly at first, which Keras's own does not."""
+
+    def __init__(self, weights: Sequence[keras.Variable], decay: float) -> None:
+        self.weights, self.decay = weights, decay
+        self.variables = [tf.Variable(weight.numpy()) for weight in weights]
+
+    def update(self, step: tf.Tensor) -> None:
+        updates = tf.cast(step, tf.float32)
+        decay = tf.minimum(self.decay, (1 + updates) / (10 + updates))
+        for average, weight in zip(self.variables, self.weights, strict=True):
+            average.assign_sub((1 - decay) * (average - weight.value))

@@ -1,0 +1,157 @@
+"""A run in progress: updates, evaluations and checkpoints, until the budget is spent."""
+
+import logging
+import math
+import time
+from dataclasses import dataclass
+
+from tqdm.auto import tqdm
+
+from spanreader.errors import UserError
+from spanreader.inference.network import Network
+from spanreader.inference.saved import save_network
+from spanreader.models.span_model import AttentionFactory, build_model
+from spanreader.preprocessing.batches import batches_per_epoch, training_batches
+from spanreader.training.data import TrainingData
+from spanreader.training.devices import Placement
+from spanreader.training.reports import write_reports
+from spanreader.training.run_folder import Progress, RunFolder
+from spanreader.training.schedule import Budget, Cadence, learning_rate
+from spanreader.training.signals import deferred_signals
+from spanreader.training.step import TrainingStep
+from spanreader.training.validation import measure
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Run:
+    folder: RunFolder
+    data: TrainingData
+    budget: Budget
+    cadence: Cadence
+    placement: Placement
+    attention: AttentionFactory | None = None
+
+    def __post_init__(self) -> None:
+        self.config = config = self.data.config
+        self.steps_per_epoch = batches_per_epoch(len(self.data.pairs), config.examples_per_step)
+        with self.placement.scope():
+            model = build_model(config, self.data.vectors, self.attention)
+        self.update = TrainingStep(model, self.placement)
+        # A plain twin is scored and saved: on one device, in float32, with the averaged weights.
+        twin = build_model(config, self.data.vectors, self.attention)
+        self.network = Network(twin, self.data.vocabulary)
+
+        self.progress = Progress()
+        if checkpoint := self.folder.load_checkpoint(repair=self.placement.is_chief):
+            self.progress, arrays = checkpoint
+            for name, variable in self.update.state().items():
+                variable.assign(arrays[name])
+
+    @property
+    def spent(self) -> float:
+        return self.budget.spent(self.progress.step, self.progress.seconds, self.steps_per_epoch)
+
+    def train(self) -> None:
+        progress = self.progress
+        batches = training_batches(
+            self.data.pairs, self.config.examples_per_step, self.config.seed, progress.step
+        )
+        feed = self.update.feed(batches, self.data.padder)
+        bar = tqdm(
+            total=1.0,
+            initial=min(1.0, self.spent),
+            bar_format="{percentage:3.0f}%|{bar}| {remaining} left{postfix}",
+            smoothing=0.02,
+            disable=None if self.placement.is_chief else True,
+        )
+        origin = time.monotonic() - progress.seconds
+        saved_at, first_step, first_seconds = time.monotonic(), progress.step, progress.seconds
+
+        with bar, deferred_signals() as signals:
+            stopped = False
+            while self.spent < 1 and not stopped:
+                stage = self._stage()
+                stopped = self._step(feed, time.monotonic() - origin, bool(signals))
+                examples = (progress.step - first_step) * self.config.examples_per_step
+                speed = examples / (time.monotonic() - origin - first_seconds)
+                text = f"step {progress.step:,}, loss {self._recent_loss():.2f}, {speed:.0f} examples/s"
+                bar.set_postfix_str(text, refresh=False)
+                bar.update(min(1.0, self.spent) - bar.n)
+
+                evaluating = self._stage() > stage
+                overdue = time.monotonic() - saved_at >= self.cadence.checkpoint_seconds
+                if self.placement.is_chief and (evaluating or overdue or stopped):
+                    if evaluating:
+                        with bar.external_write_mode():
+                            self._evaluate()
+                    self._save()
+                    saved_at = time.monotonic()
+            if stopped:
+                bar.close()
+                log.warning(
+                    "Stopped and saved at step %d. The same command resumes.", progress.step
+                )
+        if self.spent < 1:  # by a signal to another worker, or one that the caller's handler took
+            raise KeyboardInterrupt
+
+    def finish(self) -> None:
+        """Scores the last step, if a budget that was lowered on a resume has left it unscored."""
+        if not self.progress.history or self.progress.history[-1]["step"] < self.progress.step:
+            self._evaluate()
+            self._save()
+
+    def _save(self) -> None:
+        arrays = {name: variable.numpy() for name, variable in self.update.state().items()}
+        self.folder.save_checkpoint(self.progress, arrays)
+
+    def _stage(self) -> int:
+        return int(min(1.0, self.spent) * self.cadence.evaluations)
+
+    def _step(self, feed: object, seconds: float, signalled: bool) -> bool:
+        """One update. Returns whether any worker was asked to stop."""
+        progress = self.progress
+        rate = learning_rate(self.config, progress.step, self.spent)
+        votes = (seconds, signalled, progress.step % 1024)
+        loss, (seconds, stop, position) = self.update(feed, progress.step, rate, votes)
+        if position != progress.step % 1024:
+            raise UserError(f"The workers see different checkpoints. Share {self.folder.path}.")
+        if not math.isfinite(loss):
+            raise FloatingPointError
+        progress.step += 1
+        progress.seconds = float(seconds)
+        progress.recent_loss += loss
+        return bool(stop)
+
+    def _recent_loss(self) -> float:
+        progress = self.progress
+        since = progress.history[-1]["step"] if progress.history else 0
+        return progress.recent_loss / (progress.step - since)
+
+    def _evaluate(self) -> None:
+        progress = self.progress
+        self.update.copy_weights_to(self.network.model)
+        row = {
+            "step": progress.step,
+            "epoch": progress.step / self.steps_per_epoch,
+            "minutes": progress.seconds / 60,
+            "learning_rate": learning_rate(self.config, progress.step, self.spent),
+            "batch_loss": self._recent_loss(),
+        }
+        parts = {"train": self.data.train_sample, "validation": self.data.validation}
+        for part, examples in parts.items():
+            row |= {f"{part}_{name}": x for name, x in measure(self.network, examples).items()}
+
+        best = all(row["validation_f1"] > earlier["validation_f1"] for earlier in progress.history)
+        if best:
+            save_network(self.network, self.folder.reader_file)
+        progress.history.append(row)
+        progress.recent_loss = 0.0
+        write_reports(self.folder, progress.history)
+        log.info(
+            "Step %(step)d, epoch %(epoch).2f, %(minutes).1f min: loss %(batch_loss).2f, train F1 "
+            "%(train_f1).1f, validation F1 %(validation_f1).1f / EM %(validation_exact_match).1f"
+            + (" (best)" if best else ""),
+            row,
+        )

@@ -1,0 +1,121 @@
+"""The folder of one run: its settings, checkpoints and history. See `docs/formats.md`."""
+
+import contextlib
+import json
+import logging
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+
+from spanreader import storage
+from spanreader.errors import UserError
+from spanreader.inference.saved import FILE_NAME
+
+log = logging.getLogger(__name__)
+
+_FORMAT, _VERSION = "spanreader run", 1
+
+History = list[dict[str, float]]
+
+
+@dataclass
+class Progress:
+    """The part of a checkpoint that is not arrays."""
+
+    step: int = 0
+    seconds: float = 0.0  # active time
+    history: History = field(default_factory=list)
+    recent_loss: float = 0.0  # summed over the steps since the last row of the history
+
+
+class RunFolder:
+    def __init__(self, path: storage.PathLike) -> None:
+        self.path = Path(path).expanduser()
+        self.settings_file = self.path / "config.json"
+        self.history_file = self.path / "history.json"
+        self.reader_file = self.path / FILE_NAME
+        self.curves_file = self.path / "curves.png"
+        self.events_folder = self.path / "tensorboard"
+        self._latest = self.path / "checkpoint.npz"
+        self._previous = self.path / "checkpoint-previous.npz"
+
+    def read_settings(self) -> dict[str, Any] | None:
+        """None if no run has begun here."""
+        if self.path.exists() and not self.path.is_dir():
+            raise UserError(f"{self.path} is a file. Set --run_dir to a folder.")
+        if not self.settings_file.exists():
+            for file in (self.reader_file, self.history_file, self.curves_file, self._latest):
+                if file.exists():
+                    raise UserError(f"{file} belongs to no run. Choose another --run_dir.")
+            return None
+        settings = _read_json(self.settings_file)
+        manifest = settings if isinstance(settings, dict) else {}
+        storage.check_format(manifest, self.path, _FORMAT, _VERSION)
+        if missing := {"config", "budget", "data", "computed_on", "changes"} - manifest.keys():
+            raise UserError(f"{self.settings_file} lacks {min(missing)!r}. Restore it.")
+        return manifest
+
+    def write_settings(self, settings: Mapping[str, Any]) -> None:
+        storage.write_json(self.settings_file, {"format": _FORMAT, "version": _VERSION, **settings})
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """The system releases the lock when its process ends, however that happens."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = filelock.FileLock(self.path / ".lock", blocking=False).acquire()
+        except filelock.Timeout:
+            raise UserError(
+                f"Another process is training in {self.path}. Stop it, or choose another --run_dir."
+            ) from None
+        with lock:
+            storage.remove_partial_files(self.path)
+            yield
+
+    def save_checkpoint(self, progress: Progress, arrays: Mapping[str, np.ndarray]) -> None:
+        with storage.replacing(self._latest) as partial:
+            storage.write_archive(partial, asdict(progress), arrays)
+            if self._latest.exists():
+                self._latest.replace(self._previous)
+
+    def load_checkpoint(self, repair: bool) -> tuple[Progress, dict[str, np.ndarray]] | None:
+        """With `repair`, a damaged latest one is removed, lest it displace the good one."""
+        damaged = None
+        for file in (self._latest, self._previous):
+            try:
+                manifest, arrays = storage.read_archive(file)
+            except FileNotFoundError:
+                continue
+            except storage.DamagedFileError:
+                damaged = damaged or file
+                continue
+            if damaged:
+                log.warning("%s is damaged. Resuming from the checkpoint before it.", damaged)
+                if repair:
+                    damaged.unlink()
+            return Progress(**manifest), arrays
+        if damaged:
+            raise UserError(
+                f"{damaged} is damaged, and there is no whole checkpoint before it. The reader "
+                "there still answers; train in another --run_dir."
+            )
+        return None
+
+
+def load_history(run_dir: storage.PathLike) -> History:
+    """A run's scores over time: one dict for each evaluation."""
+    folder = RunFolder(run_dir)
+    if folder.read_settings() is None or not folder.history_file.exists():
+        raise UserError(f"{folder.path} has no history. Name a folder that train.py has filled.")
+    return list(_read_json(folder.history_file))
+
+
+def _read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise storage.DamagedFileError(f"{path} is damaged ({error}). Restore it.") from None
