@@ -6,8 +6,8 @@ import keras
 from keras import ops
 
 from spanreader.layers.base import Layer, serializable
-from spanreader.layers.contracts import Tensor
-from spanreader.layers.linear import Linear
+from spanreader.layers.contracts import Shape, Tensor
+from spanreader.layers.maxout import maxout
 from spanreader.layers.recurrent import Recurrent
 
 
@@ -27,14 +27,25 @@ class CharacterCNN(Layer):
         super().__init__(**kwargs)
         self.filter_width = filter_width
         self.table = _character_table(alphabet, character_size)
-        self.filters = Linear(units, name="filters")
+        self.filter_shape = (filter_width * character_size, units)
+
+    def build(self, spellings_shape: Shape) -> None:
+        self.kernel = self.add_weight(self.filter_shape, name="kernel")
+        self.bias = self.add_weight(self.filter_shape[1:], "zeros", name="bias")
 
     def call(self, spellings: Tensor) -> Tensor:
         characters = self.table(spellings)
         characters *= ops.cast(spellings > 0, characters.dtype)[:, :, None]
-        positions = spellings.shape[1] - self.filter_width + 1
-        shifted = [characters[:, first : first + positions] for first in range(self.filter_width)]
-        return ops.relu(ops.max(self.filters(ops.concatenate(shifted, axis=-1)), axis=1))
+        _, length, size = characters.shape
+        # Convolution and pooling as one maxout, whose pieces are the filters at each position.
+        positions = length - self.filter_width + 1
+        pieces = [
+            ops.pad(self.kernel, [(first * size, (positions - 1 - first) * size), (0, 0)])
+            for first in range(positions)
+        ]
+        words = ops.reshape(characters, (1, -1, length * size))
+        biases = ops.tile(self.bias[None, None], (1, positions, 1))
+        return ops.relu(ops.squeeze(maxout(words, ops.concatenate(pieces, axis=1), biases), 0))
 
 
 @serializable

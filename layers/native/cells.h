@@ -27,7 +27,7 @@ struct Lstm {
   static constexpr Index kGates = 4, kStates = 2;
   static constexpr bool kRecalledIsInput = true;  // both have the same gradient
 
-  static void forward(Index size, Step s) {
+  [[gnu::flatten]] static void forward(Index size, Step s) {
     float* cell = s.state + size;
     for_lanes(size, [&](auto at) {
       const auto sum = [&](Index k) { return at.load(s.input + k * size) + at.load(s.recalled + k * size); };
@@ -44,7 +44,7 @@ struct Lstm {
     });
   }
 
-  static void backward(Index size, StepBack s) {
+  [[gnu::flatten]] static void backward(Index size, StepBack s) {
     for_lanes(size, [&](auto at) {
       const auto input = at.load(s.gates), forget = at.load(s.gates + size);
       const auto candidate = at.load(s.gates + 2 * size), output = at.load(s.gates + 3 * size);
@@ -71,7 +71,7 @@ struct Gru {
   static constexpr Index kGates = 3, kStates = 1;
   static constexpr bool kRecalledIsInput = false;
 
-  static void forward(Index size, Step s) {
+  [[gnu::flatten]] static void forward(Index size, Step s) {
     for_lanes(size, [&](auto at) {
       const auto update = sigmoid(at.load(s.input) + at.load(s.recalled));
       const auto reset = sigmoid(at.load(s.input + size) + at.load(s.recalled + size));
@@ -85,7 +85,7 @@ struct Gru {
     });
   }
 
-  static void backward(Index size, StepBack s) {
+  [[gnu::flatten]] static void backward(Index size, StepBack s) {
     for_lanes(size, [&](auto at) {
       const auto update = at.load(s.gates), reset = at.load(s.gates + size);
       const auto candidate = at.load(s.gates + 2 * size), d_hidden = at.load(s.d_state);

@@ -26,7 +26,7 @@ struct Question {
   Index words() const { return keys.shape[1]; }
   Index size() const { return keys.width(); }
 
-  void attend(Index row, const float* query, float* weights, float* input) const {
+  [[gnu::flatten]] void attend(Index row, const float* query, float* weights, float* input) const {
     const Index first = row * words(), count = lengths[row];
     float highest = -INFINITY, total = 0;
     for (Index j = 0; j < count; ++j) {
@@ -49,7 +49,7 @@ struct Question {
   };
 
   // Recomputes the tanh: keeping it would take passage x question x size floats.
-  void attend_back(Index row, const float* query, const float* weights, const float* d_input, Gradients d) const {
+  [[gnu::flatten]] void attend_back(Index row, const float* query, const float* weights, const float* d_input, Gradients d) const {
     const Index first = row * words(), count = lengths[row];
     float mean = 0;
     for (Index j = 0; j < count; ++j) {

@@ -10,7 +10,7 @@
 #pragma once
 
 #include <algorithm>
-#include <vector>
+#include <memory>
 
 #include "simd.h"
 
@@ -50,6 +50,21 @@ struct Matrix {
   }
 };
 
+// Aligned memory that grows, and is never cleared.
+class Scratch {
+ public:
+  float* reserve(Index floats) {
+    if (floats > capacity_) vectors_.reset(new Vector[floats / kLanes + 1]);
+    capacity_ = std::max(capacity_, floats);
+    return reinterpret_cast<float*>(vectors_.get());
+  }
+  const Vector* vectors() const { return vectors_.get(); }
+
+ private:
+  std::unique_ptr<Vector[]> vectors_;
+  Index capacity_ = 0;
+};
+
 // words[i] = bfloat16(low[i]) | bfloat16(high[i]) << 16. A null `high` stands for zeros.
 inline void fold_line(float* words, const float* low, const float* high, Index size) {
   for_lanes(size, [&](auto at) {
@@ -60,21 +75,21 @@ inline void fold_line(float* words, const float* low, const float* high, Index s
 }
 
 // Folds the lower half of the rows onto the upper half.
-inline Matrix fold_rows(Matrix source, std::vector<float>& words) {
+inline Matrix fold_rows(Matrix source, Scratch& scratch) {
   const Index half = (source.rows + 1) / 2, pairs = source.rows - half, columns = source.columns;
-  words.resize(std::max<size_t>(words.size(), half * columns));
+  float* words = scratch.reserve(half * columns);
   if (source.column_stride == 1) {
     for (Index row = 0; row < half; ++row)
       fold_line(&words[row * columns], source.at(row, 0),
                 row < pairs ? source.at(row + half, 0) : nullptr, columns);
-    return Matrix::dense(words.data(), half, columns);
+    return Matrix::dense(words, half, columns);
   }
   for (Index column = 0; column < columns; ++column) {
     float* line = &words[column * half];
     fold_line(line, source.at(0, column), source.at(half, column), pairs);
     fold_line(line + pairs, source.at(pairs, column), nullptr, half - pairs);
   }
-  return Matrix::dense(words.data(), columns, half).transposed();
+  return Matrix::dense(words, columns, half).transposed();
 }
 
 template <bool Folded>
@@ -102,6 +117,7 @@ void multiply_tile(const Matrix& left, const Vector* panel, Index columns, Targe
     if (columns <= (Vectors - 1) * kLanes)
       return multiply_tile<Folded, Rows, Vectors - 1>(left, panel, columns, target);
 
+  for (int row = 0; row < Rows; ++row) prefetch(target.data + row * target.row_stride, columns);
   Vector sums[Rows][Vectors] = {};
   const float* factors = left.data;
   for (Index k = 0; k < left.columns; ++k, factors += left.column_stride, panel += kTileVectors)
@@ -129,34 +145,49 @@ class PackedMatrix {
   explicit PackedMatrix(bool bfloat16) : folded_(bfloat16 && kHasBfloat16) {}
 
   void pack(Matrix right) {
-    if (folded_) right = fold_rows(right, words_);
-    depth_ = right.rows;
+    const Index half = (right.rows + 1) / 2;
+    depth_ = folded_ ? half : right.rows;
     columns_ = right.columns;
-    panels_.resize((columns_ + kPanel - 1) / kPanel * depth_ * kTileVectors);
-    float* line = reinterpret_cast<float*>(panels_.data());
-    for (Index first = 0; first < columns_; first += kPanel) {
-      const Index count = std::min<Index>(kPanel, columns_ - first);
-      for (Index k = 0; k < depth_; ++k, line += kPanel) {
-        if (count == kPanel && right.column_stride == 1) {
-          std::memcpy(line, right.at(k, first), kPanel * sizeof(float));
-        } else {
-          for (Index i = 0; i < count; ++i) line[i] = *right.at(k, first + i);
-          std::fill(line + count, line + kPanel, 0.f);
+    float* panels = panels_.reserve((columns_ + kPanel - 1) / kPanel * kPanel * depth_);
+    const auto line = [&](Index k, Index first) { return panels + first * depth_ + k * kPanel; };
+
+    if (right.column_stride == 1) {
+      // Row by row: this may be a large gradient, which only a sequential read fetches quickly.
+      for (Index k = 0; k < depth_; ++k)
+        for (Index first = 0; first < columns_; first += kPanel) {
+          const Index count = std::min<Index>(kPanel, columns_ - first);
+          const float* high = k + half < right.rows ? right.at(k + half, first) : nullptr;
+          if (folded_) fold_line(line(k, first), right.at(k, first), high, count);
+          else copy(line(k, first), right.at(k, first), count);
         }
-      }
+    } else {
+      if (folded_) right = fold_rows(right, words_);
+      for (Index first = 0; first < columns_; first += kPanel)
+        for (Index k = 0; k < depth_; ++k)
+          for (Index i = 0; i < std::min<Index>(kPanel, columns_ - first); ++i)
+            line(k, first)[i] = *right.at(k, first + i);
     }
+    if (const Index used = columns_ % kPanel)
+      for (Index k = 0; k < depth_; ++k) std::fill_n(line(k, columns_ - used) + used, kPanel - used, 0.f);
   }
 
   // target = left x this
   void multiply(Matrix left, Target target) {
-    for (Index row = 0; row < left.rows; row += kTileRows) {
-      Matrix tile = left.some_rows(row, kTileRows);
-      if (folded_) tile = fold_rows(tile.transposed(), words_).transposed();
-      const auto kernel = folded_ ? multiply_tile<kHasBfloat16> : multiply_tile<false>;
-      const Vector* panel = panels_.data();
-      for (Index first = 0; first < columns_; first += kPanel, panel += depth_ * kTileVectors)
-        kernel(tile, panel, std::min<Index>(kPanel, columns_ - first),
-               {target.data + row * target.row_stride + first, target.row_stride, target.accumulate});
+    const auto kernel = folded_ ? multiply_tile<kHasBfloat16> : multiply_tile<false>;
+    // A transposed matrix is folded in wide blocks, so that its lines are read whole.
+    const Index block_rows = left.column_stride == 1 ? kTileRows : 240;
+    for (Index top = 0; top < left.rows; top += block_rows) {
+      Matrix block = left.some_rows(top, block_rows);
+      if (left.column_stride == 1)
+        for (Index row = top + block_rows; row < std::min(left.rows, top + 2 * block_rows); ++row)
+          prefetch(left.at(row, 0), left.columns);
+      if (folded_) block = fold_rows(block.transposed(), words_).transposed();
+      for (Index row = 0; row < block.rows; row += kTileRows)
+        for (Index first = 0; first < columns_; first += kPanel) {
+          float* corner = target.data + (top + row) * target.row_stride + first;
+          kernel(block.some_rows(row, kTileRows), panels_.vectors() + first / kLanes * depth_,
+                 std::min<Index>(kPanel, columns_ - first), {corner, target.row_stride, target.accumulate});
+        }
     }
   }
 
@@ -174,8 +205,7 @@ class PackedMatrix {
  private:
   const bool folded_;
   Index depth_ = 0, columns_ = 0;
-  std::vector<Vector> panels_;
-  std::vector<float> words_;
+  Scratch panels_, words_;
 };
 
 }  // namespace spanreader

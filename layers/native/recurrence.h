@@ -30,6 +30,7 @@ class Schedule {
 
   Index steps() const { return rows_.empty() ? 0 : lengths_[rows_[0]]; }
   Index row(Index slot) const { return rows_[slot]; }
+  bool has(Index slot, Index step) const { return step >= 0 && step < lengths_[row(slot)]; }
   Index running(Index step) const {
     return std::count_if(rows_.begin(), rows_.end(), [&](Index row) { return lengths_[row] > step; });
   }
@@ -106,6 +107,7 @@ struct Sweep {
         const Index token = schedule.token(slot, step);
         float* state = &states[slot * state_size];
         float* from_state = &recalled[slot * recalled_size];
+        fetch(slot, step + 1, sequence, outputs, memory, previous);
         add(input.data(), sequence.row(token), bias.row(0), gates);
         add(from_state, from_state, bias.row(1), gates);
         if (question.size() > 0) {
@@ -147,6 +149,7 @@ struct Sweep {
         float* d_state = &d_states[slot * state_size];
         float* d_from_state = &d_recalled[slot * recalled_size];
         float* d_input = d_inputs.row(token);
+        fetch(slot, step - 1, sequence, memory, d_outputs);
         add(d_state, d_state, d_outputs.row(token), size);
         Cell::backward(size, {sequence.row(token), memory.row(token), previous.row(token), d_state, d_input,
                               d_from_state});
@@ -167,8 +170,10 @@ struct Sweep {
     schedule.to_rows(d_states, d_initial);
   }
 
-  static void add(float* sum, const float* a, const float* b, Index count) {
-    for_lanes(count, [&](auto at) { at.store(sum, at.load(a) + at.load(b)); });
+  // Tokens of one step lie far apart, so a row's next token is fetched a step ahead.
+  template <class... Tensors>
+  void fetch(Index slot, Index step, const Tensors&... tensors) const {
+    if (schedule.has(slot, step)) (prefetch(tensors.row(schedule.token(slot, step)), tensors.width()), ...);
   }
 };
 

@@ -59,6 +59,19 @@ inline float sum_lanes(Index size, Term term) {
   return total;
 }
 
+inline void copy(float* target, const float* source, Index size) {
+  for_lanes(size, [&](auto at) { at.store(target, at.load(source)); });
+}
+
+inline void add(float* sum, const float* a, const float* b, Index size) {
+  for_lanes(size, [&](auto at) { at.store(sum, at.load(a) + at.load(b)); });
+}
+
+// Asks for a row ahead of its use, where the hardware cannot guess the order.
+inline void prefetch(const float* row, Index size) {
+  for (Index i = 0; i < size; i += 16) __builtin_prefetch(row + i, 0, 2);
+}
+
 // target += scale * source
 inline void add_scaled(float* target, float scale, const float* source, Index size) {
   for_lanes(size, [&](auto at) { at.add(target, scale * at.load(source)); });
