@@ -40,30 +40,35 @@ class Embedder(Layer):
     def call(
         self, ids: dict[str, Tensor], passage_mask: Tensor, question_mask: Tensor, training: bool
     ) -> tuple[Tensor, Tensor]:
-        # Both texts as one, so that they share batch statistics and distinct words.
-        words = ops.concatenate([ids["passage"], ids["question"]], axis=1)[:, :, None]
-        if self.speller is not None:
-            spellings = [ids["passage_characters"], ids["question_characters"]]
-            words = ops.concatenate([words, ops.concatenate(spellings, axis=1)], axis=-1)
-        embedded = self._embed(words)
-        if self.normalize is not None:
+        passage, question = self._embed(ids)
+        if self.normalize is not None:  # both texts as one, so that they share their statistics
+            words = ops.concatenate([passage, question], axis=1)
             mask = ops.concatenate([passage_mask, question_mask], axis=1)
-            embedded = self.normalize(embedded, mask=mask, training=training)
-
-        boundary = ops.shape(passage_mask)[1]
-        passage, question = embedded[:, :boundary], embedded[:, boundary:]
+            words = self.normalize(words, mask=mask, training=training)
+            passage, question = _part(words, passage_mask)
         if self.filter is not None:
             passage = self.filter(passage, question, question_mask)
         return self.dropout(passage, training=training), self.dropout(question, training=training)
 
-    def _embed(self, words: Tensor) -> Tensor:
-        """(batch, words, word id and character ids) -> (batch, words, width)"""
+    def _embed(self, ids: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
         if self.speller is None and not self.highways:
-            return self.vectors(words[:, :, 0])
+            return self.vectors(ids["passage"]), self.vectors(ids["question"])
+
+        words = ops.concatenate([ids["passage"], ids["question"]], axis=1)[:, :, None]
+        if self.speller is not None:
+            spellings = [ids["passage_characters"], ids["question_characters"]]
+            words = ops.concatenate([words, ops.concatenate(spellings, axis=1)], axis=-1)
         distinct, index = distinct_rows(ops.reshape(words, (-1, words.shape[-1])))
         embedded = self.vectors(distinct[:, 0])
         if self.speller is not None:
             embedded = ops.concatenate([self.speller(distinct[:, 1:]), embedded], axis=-1)
         for highway in self.highways:
             embedded = highway(embedded)
-        return ops.take(embedded, ops.reshape(index, ops.shape(words)[:2]), axis=0)
+        passage, question = _part(ops.reshape(index, ops.shape(words)[:2]), ids["passage"])
+        return ops.take(embedded, passage, axis=0), ops.take(embedded, question, axis=0)
+
+
+def _part(both: Tensor, passage: Tensor) -> tuple[Tensor, Tensor]:
+    """Undoes the concatenation of passage and question."""
+    boundary = ops.shape(passage)[1]
+    return both[:, :boundary], both[:, boundary:]

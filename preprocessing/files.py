@@ -68,7 +68,7 @@ def json_values(text: str, path: Path, **options: Any) -> list[Any]:
 
 def _depth(values: list[Any]) -> int:
     depth = 0
-    while containers := [value for value in values if isinstance(value, dict | list)]:
+    while containers := [value for value in values if type(value) in (dict, list)]:
         depth += 1
         values = [x for c in containers for x in (c.values() if isinstance(c, dict) else c)]
     return depth

@@ -35,7 +35,9 @@ def _questions(node: Any, inherited: _Fields) -> Iterator[_Fields]:
             yield from _questions(child, inherited)
     elif not isinstance(node, dict):
         raise _LayoutError(f"expected an object but found {_show(node)}")
-    elif key := next((key for key in _CHILDREN if key in node and "question" not in node), None):
+    elif "question" in node:
+        yield inherited | node
+    elif key := next((key for key in _CHILDREN if key in node), None):
         around = {name: node[name] for name in ("title", "context", "passage") if name in node}
         yield from _questions(node[key], inherited | around)
     elif set(node) != {"header"}:
@@ -94,6 +96,8 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _text(value: Any, name: str) -> str:
+    if isinstance(value, str):
+        return value
     if isinstance(value, dict | list | bool):
         raise _LayoutError(f"the {name} must be text, not {_show(value)}")
     if isinstance(value, float) and value.is_integer():
@@ -102,6 +106,8 @@ def _text(value: Any, name: str) -> str:
 
 
 def _offset(value: Any) -> int | None:
+    if type(value) is int:
+        return value
     try:
         return parse_offset(_text(value, "answer_start"))
     except ValueError:

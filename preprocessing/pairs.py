@@ -59,7 +59,7 @@ def training_pairs(
     """`spans` are the examples' `gold_tokens`."""
     size = selection.max_passage_tokens
     passages = [table[example.passage].forms for example in examples]
-    longest = np.quantile([len(passage) for passage in passages], 1 - selection.drop_longest)
+    longest = int(np.quantile(list(map(len, passages)), 1 - selection.drop_longest))
     pairs, notes = [], defaultdict(list)
 
     for example, passage, span in zip(examples, passages, spans, strict=True):

@@ -1,6 +1,7 @@
 """Splits text into tokens that know their place in it."""
 
 import functools
+import itertools
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -46,7 +47,7 @@ def _nltk_tokenizer(name: str) -> Any:
     return RegexpTokenizer(TOKENIZERS[name])
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Tokens:
     """One text's tokens."""
 
@@ -59,8 +60,9 @@ class Tokens:
 
 def covering(offsets: np.ndarray, start: int, end: int) -> tuple[int, int]:
     """The first and last of the tokens that overlap the characters `[start, end)`."""
-    first = offsets[:, 1].searchsorted(start, side="right")
-    return int(first), int(offsets[:, 0].searchsorted(end)) - 1
+    # Starts and ends alternate in rising order, so one search finds both.
+    first, last = offsets.ravel().searchsorted((start + 1, end)).tolist()
+    return first // 2, (last - 1) // 2
 
 
 class TokenTable:
@@ -69,8 +71,11 @@ class TokenTable:
     def __init__(self, texts: list[str], forms: list[str], arrays: dict[str, np.ndarray]) -> None:
         self.forms = forms  # the first is "", for padding
         self.arrays = arrays
-        self._rows = {text: row for row, text in enumerate(texts)}
-        self._bounds = arrays["bounds"].tolist()
+        bounds = itertools.pairwise(arrays["bounds"].tolist())
+        self._tokens = {
+            text: Tokens(arrays["forms"][first:end], arrays["offsets"][first:end])
+            for text, (first, end) in zip(texts, bounds, strict=True)
+        }
 
     @classmethod
     def of(cls, texts: Iterable[str], tokenizer: str) -> "TokenTable":
@@ -90,6 +95,4 @@ class TokenTable:
         return cls(distinct, list(forms), arrays)
 
     def __getitem__(self, text: str) -> Tokens:
-        row = self._rows[text]
-        tokens = slice(self._bounds[row], self._bounds[row + 1])
-        return Tokens(self.arrays["forms"][tokens], self.arrays["offsets"][tokens])
+        return self._tokens[text]

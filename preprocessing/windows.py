@@ -26,6 +26,8 @@ def window_holding(first: int, last: int, length: int, size: int) -> slice | Non
     """The window that answers for token `first`, slid on if need be to hold `last` too."""
     if last - first >= size:
         return None
+    if length <= size:
+        return slice(0, length)
     read = next(window.read for window in windows(length, size) if first < window.kept.stop)
     shift = max(0, last + 1 - read.stop)
     return slice(read.start + shift, read.stop + shift)

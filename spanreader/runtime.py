@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -40,6 +41,7 @@ def start_tensorflow(threads: int | None = None, *, tuned: bool = True) -> None:
             tf.config.threading.set_inter_op_parallelism_threads(threads or usable_cores())
         for gpu in tf.config.list_physical_devices("GPU"):
             tf.config.experimental.set_memory_growth(gpu, True)
+    gc.freeze()  # or every collection while reading data walks all of TensorFlow's objects
 
 
 def machine_strategy() -> Any:

@@ -29,7 +29,7 @@ inline std::string describe(const Shape& shape) {
   return "[" + text + "]";
 }
 
-inline void require(bool holds, const std::string& message) {
+[[gnu::noinline]] inline void require(bool holds, const std::string& message) {
   if (!holds) throw std::invalid_argument(message);
 }
 
@@ -54,7 +54,7 @@ class Call {
   explicit Call(TF_OpKernelContext* context) : context_(context) {}
 
   template <class T = float>
-  Array<const T> input(const std::string& name, const Shape& expected) {
+  [[gnu::noinline]] Array<const T> input(const std::string& name, const Shape& expected) {
     TF_Tensor* tensor = nullptr;
     TF_GetInput(context_, inputs_, &tensor, status_.get());
     const auto array = view<const T>(tensor, inputs_++);
@@ -79,7 +79,7 @@ class Call {
   }
 
   template <class T = float>
-  Array<T> output(const Shape& shape) {
+  [[gnu::noinline]] Array<T> output(const Shape& shape) {
     TF_Tensor* tensor = TF_AllocateOutput(context_, outputs_, TF_ExpectedOutputDataType(context_, outputs_),
                                           shape.data(), shape.size(), element_count(shape) * sizeof(T),
                                           status_.get());

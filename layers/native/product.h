@@ -107,10 +107,19 @@ struct Target {
   bool accumulate;
 };
 
+template <class At>
+inline void put(At at, float* out, typename At::Floats sum, bool accumulate) {
+  at.store(out, accumulate ? at.load(out) + sum : sum);
+}
+
+[[gnu::noinline]] inline void put_some(float* out, Vector sum, Index count, bool accumulate) {
+  for_lanes(count, [&](auto at) { put(at, out, at.load(reinterpret_cast<float*>(&sum)), accumulate); });
+}
+
 // Up to kTileRows rows times one panel. Smaller tiles recurse to their own instantiation, so
 // rows that have ended cost nothing.
 template <bool Folded, int Rows = kTileRows, int Vectors = kTileVectors>
-void multiply_tile(const Matrix& left, const Vector* panel, Index columns, Target target) {
+[[gnu::noinline]] void multiply_tile(const Matrix& left, const Vector* panel, Index columns, Target target) {
   if constexpr (Rows > 1)
     if (left.rows < Rows) return multiply_tile<Folded, Rows - 1, Vectors>(left, panel, columns, target);
   if constexpr (Vectors > 1)
@@ -132,11 +141,8 @@ void multiply_tile(const Matrix& left, const Vector* panel, Index columns, Targe
 #pragma GCC unroll 3
     for (int v = 0; v < Vectors; ++v) {
       float* out = target.data + row * target.row_stride + v * kLanes;
-      const Vector sum = sums[row][v];
-      const Index count = columns - v * kLanes;
-      const Lanes<kLanes> whole{0};
-      if (count >= kLanes) whole.store(out, target.accumulate ? whole.load(out) + sum : sum);
-      else for (Index i = 0; i < count; ++i) out[i] = target.accumulate ? out[i] + sum[i] : sum[i];
+      if (v + 1 < Vectors || columns == Vectors * kLanes) put(Lanes<kLanes>{0}, out, sums[row][v], target.accumulate);
+      else put_some(out, sums[row][v], columns - v * kLanes, target.accumulate);
     }
 }
 

@@ -1,0 +1,155 @@
+"""The native kernels against stock Keras, and their checks at the boundary."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from spanreader.layers import native
+from spanreader.layers.attention.match_lstm import MatchLSTM
+from spanreader.layers.maxout import maxout
+from spanreader.layers.recurrent import Recurrent
+from tests.helpers import assert_close, randomize
+
+SIZES = st.sampled_from([1, 2, 3, 5, 8, 13, 16, 17, 31, 49, 70])
+LENGTHS = st.lists(st.integers(0, 5), min_size=1, max_size=11)
+CELLS = st.sampled_from(["lstm", "gru"])
+SCALES = st.sampled_from([1.0, 40.0])  # the larger saturates every gate
+
+
+@pytest.fixture(autouse=True)
+def kernels():
+    return native.kernels() or pytest.skip("the native kernels need a C++ compiler and no GPU")
+
+
+def normal(*shape, scale=1.0):
+    return tf.constant(np.random.default_rng(shape).normal(0, scale, shape), tf.float32)
+
+
+def assert_paths_agree(function, inputs, layer=None):
+    if layer is not None:
+        function()
+        randomize(layer, 0.3)
+    sources = [*inputs, *(layer.trainable_weights if layer else [])]
+    results = []
+    for use_native in (True, False):
+        with native.choose(native=use_native), tf.GradientTape() as tape:
+            tape.watch(inputs)
+            outputs = tf.nest.flatten(function())
+            loss = sum(tf.reduce_sum(output * normal(*output.shape)) for output in outputs)
+        results.append(outputs + tape.gradient(loss, sources, unconnected_gradients="zero"))
+    for ours, stock in zip(*results, strict=True):
+        size = max(1.0, np.abs(stock).max(initial=0))
+        assert_close(ours / size, stock / size, 1e-4)
+
+
+@settings(max_examples=30)
+@given(CELLS, SIZES, SIZES, LENGTHS, SCALES)
+def test_recurrence(cell, units, width, lengths, scale):
+    layer, mask = Recurrent(units, cell), tf.sequence_mask(lengths, 5)
+    words = normal(len(lengths), 5, width, scale=scale)
+    initial = normal(len(lengths), 2, layer.state_size)
+    assert_paths_agree(lambda: layer(words, mask, initial_state=initial), [words, initial], layer)
+
+
+@settings(max_examples=15)
+@given(CELLS, SIZES, SIZES, LENGTHS, st.sampled_from([1.0, 8.0]))
+def test_match_recurrence(cell, units, width, lengths, scale):
+    layer, batch = MatchLSTM(units, cell, "concat"), len(lengths)
+    passage, question = normal(batch, 5, width, scale=scale), normal(batch, 3, width)
+    masks = tf.sequence_mask(lengths, 5), tf.sequence_mask(np.arange(batch) % 3 + 1, 3)
+    assert_paths_agree(lambda: layer(passage, question, *masks), [passage, question], layer)
+
+
+@settings(max_examples=25)
+@given(
+    st.integers(1, 3), st.sampled_from([1, 7, 150]), SIZES, SIZES, st.integers(1, 4), st.booleans()
+)
+def test_maxout(batch, words, width, units, pool, kernel_for_each_row):
+    inputs, offsets = normal(batch, words, width), normal(batch, pool, units, scale=0.9)
+    kernel = normal(*[batch][:kernel_for_each_row], width, pool * units, scale=0.7)
+    assert_paths_agree(lambda: maxout(inputs, kernel, offsets), [inputs, kernel, offsets])
+
+
+def rounded(tensor):
+    return ((np.array(tensor).view(np.uint32) + 0x8000) & 0xFFFF0000).view(np.float32)
+
+
+@settings(max_examples=40)
+@given(*[st.one_of(SIZES, st.sampled_from([0, 259, 530]))] * 3, st.booleans())
+def test_product_and_its_gradients(rows, depth, columns, bfloat16):
+    left, right = normal(2, rows, depth, scale=0.3), normal(2, depth, columns, scale=0.2)
+    addend, upstream = normal(2, rows, columns), normal(2, rows, columns, scale=0.1)
+    with native.choose(bfloat16=bfloat16), tf.GradientTape() as tape:
+        kernels = native.kernels()
+        tape.watch([left, right])
+        product = kernels.product(left, right, addend)
+    d_left, d_right = tape.gradient(product, [left, right], upstream)
+    a, b, d = map(rounded if kernels.bfloat16 else np.array, (left, right, upstream))
+    assert_close(product, addend + a @ b)
+    assert_close(d_left, d @ b.swapaxes(1, 2))
+    assert_close(d_right, a.swapaxes(1, 2) @ d)
+
+
+def test_dropout_gradient_has_the_same_mask(kernels):
+    values = normal(7, 33)
+    with tf.GradientTape() as tape:
+        tape.watch(values)
+        kept = kernels.dropout(values, 0.5, [1, 2])
+    assert_close(tape.gradient(kept, values) * values, kept)
+
+
+def test_a_value_that_is_not_a_number_comes_through():
+    outputs, _ = Recurrent(3)(tf.fill((1, 2, 3), np.nan), tf.ones((1, 2), bool))
+    assert np.isnan(outputs).all()
+
+
+def zeros(**shapes):
+    return {name: tf.zeros(shape) for name, shape in shapes.items()}
+
+
+SWEEP = dict(
+    zeros(sequence=(2, 3, 8), keys=(2, 4, 5), values=(2, 4, 8), scorer=(5,), recurrent=(2, 13)),
+    gru=False,
+    lengths=[3, 1],
+    question_lengths=[4, 1],
+    reverse=False,
+    bfloat16=False,
+)
+CALLS = {
+    "recurrence": SWEEP | zeros(bias=(2, 8), passage_queries=(2, 3, 5), initial=(2, 4)),
+    "recurrence_back": SWEEP
+    | zeros(weights=(2, 3, 4), memory=(2, 3, 2), previous=(2, 3, 2), queries=(2, 3, 5))
+    | zeros(d_outputs=(2, 3, 2), d_final=(2, 4), d_weights=(2, 3, 4)),
+    "product": zeros(left=(2, 3, 4), right=(2, 4, 5), addend=(2, 3, 5))
+    | dict(transpose_left=False, transpose_right=False, bfloat16=False),
+    "maxout_back": zeros(inputs=(2, 3, 4), kernel=(2, 5, 6, 4), d_values=(2, 3, 6))
+    | dict(winners=np.full((2, 3, 6), 4, "int32")),
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_every_wrong_shape_or_count_is_an_error(kernels, name):
+    op, good = getattr(kernels.ops, f"spanreader_{name}"), CALLS[name]
+    op(**good)
+    for argument, value in good.items():
+        value = np.array(value)
+        wrong = [value[None]]
+        if value.ndim:
+            wrong += [np.concatenate([value, value], axis=axis) for axis in (0, -1)]
+        if value.dtype.kind == "i":
+            wrong += [value + 1, -value]
+        for bad in wrong:
+            with pytest.raises(tf.errors.InvalidArgumentError):
+                op(**good | {argument: bad.astype("int32") if bad.dtype.kind == "i" else bad})
+
+
+def test_other_bad_arguments_are_errors(kernels):
+    unused = zeros(inputs=(), kernel=())
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"offsets has shape \[2, 4, 6\]"):
+        kernels.ops.spanreader_maxout(**zeros(scores=(2, 3, 4, 5), offsets=(2, 4, 6)), **unused)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="at least one piece"):
+        kernels.ops.spanreader_maxout(**zeros(scores=(2, 3, 0, 5), offsets=(2, 0, 5)), **unused)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="rate"):
+        kernels.dropout(tf.zeros(3), 1.0, [1, 2])

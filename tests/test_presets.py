@@ -1,0 +1,225 @@
+"""What must hold for every preset, and for every splice."""
+
+import itertools
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from spanreader import build_model, preset
+from spanreader.layers import native
+from spanreader.models.presets import PRESETS
+from spanreader.models.stages import ATTENTIONS, DECODERS
+from tests import reference as ref
+from tests.helpers import SPANS, assert_close, ragged_inputs, randomize, tiny_model
+from tests.processes import python
+
+LOGITS = ("start_logits", "end_logits")
+
+
+def loss_and_gradients(model, training=False):
+    inputs = ragged_inputs()
+    with tf.GradientTape() as tape:
+        loss = model.compute_loss(y=SPANS, y_pred=model(inputs, training=training))
+    return loss, [
+        np.array(tf.convert_to_tensor(g)) for g in tape.gradient(loss, model.trainable_weights)
+    ]
+
+
+def assert_gradients_reach_every_weight(model):
+    _, gradients = loss_and_gradients(model, training=True)
+    for weight, gradient in zip(model.trainable_weights, gradients, strict=True):
+        assert np.isfinite(gradient).all(), weight.path
+        assert np.any(gradient), weight.path
+    return gradients
+
+
+@pytest.mark.parametrize("name", PRESETS)
+class TestEveryPreset:
+    def test_finite_gradients_reach_every_trained_weight(self, name):
+        assert_gradients_reach_every_weight(tiny_model(name, train_embeddings=True))
+
+    def test_the_paths_agree_in_loss_and_gradients(self, name):
+        model = tiny_model(name)
+        randomize(model)
+        loss, gradients = loss_and_gradients(model)
+        with native.choose(native=False):
+            stock_loss, stock_gradients = loss_and_gradients(model)
+        for ours, stock in zip([loss, *gradients], [stock_loss, *stock_gradients], strict=True):
+            assert_close(ours, stock)
+
+    def test_a_row_alone_gives_what_it_gives_among_longer_neighbours(self, name):
+        model, inputs = tiny_model(name), ragged_inputs()
+        randomize(model)
+        together = model(inputs)
+        for row in range(4):
+            lengths = {
+                text: np.count_nonzero(inputs[text][row]) for text in ("passage", "question")
+            }
+            alone = model(
+                {k: v[row : row + 1, : lengths[k.split("_")[0]]] for k, v in inputs.items()}
+            )
+            assert alone["attention"].shape == (1, lengths["passage"], lengths["question"])
+            for key in LOGITS:
+                assert_close(alone[key][0], together[key][row, : lengths["passage"]], 1e-5)
+
+    def test_fit_memorises_a_tiny_set_and_the_model_reloads(self, name, tmp_path):
+        sizes = dict(hidden_size=16, dropout=0.0, embedding_dropout=0.0)
+        model, inputs = tiny_model(name, **sizes), ragged_inputs()
+        model.compile(keras.optimizers.Adam(0.02))
+        assert not model.jit_compile
+        batches = tf.data.Dataset.from_tensors((inputs, SPANS)).repeat()
+        model.fit(batches, steps_per_epoch=150, verbose=0, shuffle=False)
+        outputs = model(inputs)
+        for side, key in enumerate(LOGITS):
+            assert np.argmax(outputs[key], axis=1).tolist() == SPANS[:, 0, side].tolist()
+
+        model.save(tmp_path / "model.keras")
+        reloaded = keras.models.load_model(tmp_path / "model.keras")
+        assert reloaded.config == model.config
+        for key in LOGITS:
+            assert_close(reloaded(inputs)[key], outputs[key], 1e-6)
+        lines = []
+        reloaded.summary(print_fn=lines.append)
+        assert f"Trainable params: {model.trained_parameters:,}" in "".join(lines)
+
+    def test_the_stock_path_stays_eligible_for_cudnn(self, name, monkeypatch):
+        from keras.src.backend.tensorflow.rnn import cudnn_ok
+
+        calls = []
+
+        def checking(original):
+            def inner_loop(rnn, sequences, initial_state, mask, training=False):
+                cell, present = rnn.cell, np.array(mask)
+                reset_after = getattr(cell, "reset_after", None)
+                options = (cell.activation, cell.recurrent_activation, rnn.unroll, cell.use_bias)
+                with monkeypatch.context() as patch:
+                    patch.setitem(cudnn_ok.__globals__, "_is_gpu_available", lambda: True)
+                    assert cudnn_ok(*options, reset_after)
+                assert not cell.recurrent_dropout
+                assert present[:, 0].all(), "an empty row"
+                assert (present[:, :-1] >= present[:, 1:]).all(), "padding on the left"
+                calls.append(rnn)
+                return original(rnn, sequences, initial_state, mask, training)
+
+            return inner_loop
+
+        model = tiny_model(name)
+        for layer in (keras.layers.LSTM, keras.layers.GRU):
+            monkeypatch.setattr(layer, "inner_loop", checking(layer.inner_loop))
+        with native.choose(native=False):
+            model(ragged_inputs(), training=True)
+        assert len(calls) >= 2
+
+
+@pytest.mark.parametrize(("attention", "decoder"), list(itertools.product(ATTENTIONS, DECODERS)))
+def test_every_attention_trains_a_step_with_every_decoder(attention, decoder):
+    cell = ("lstm", "gru")[(len(attention) + len(decoder)) % 2]
+    model = tiny_model(
+        "mpcm_cosine", attention=attention, decoder=decoder, cell=cell, modeling_layers=0
+    )
+    before, gradients = loss_and_gradients(model)
+    assert all(np.isfinite(gradient).all() for gradient in gradients)
+    for weight, gradient in zip(model.trainable_weights, gradients, strict=True):
+        weight.assign_sub(1e-3 * gradient)
+    assert model.compute_loss(y=SPANS, y_pred=model(ragged_inputs())) < before
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        dict(characters="cnn", highway_layers=1, embedding_batch_norm=True, relevancy_filter=True),
+        dict(characters="lstm", cell="gru", share_encoder=True, attention="match_lstm"),
+        dict(sentinels=True, question_projection=True, attention="bidaf", span_softmax="joint"),
+        dict(attention="bidaf", mixing="none", decoder="bidaf", authors_end_layer=True),
+        dict(attention="multi_perspective", encoder_directions="one", start_feeds_end=False),
+    ],
+    ids=str,
+)
+def test_switches_combine(changes):
+    assert_gradients_reach_every_weight(tiny_model("sos", **changes))
+
+
+def test_each_stage_can_have_its_own_size():
+    sizes = dict(encoder_size=3, attention_size=4, modeling_size=5, decoder_size=6)
+    weights = tiny_model("sos", modeling_layers=1, modeling_cell="gru", **sizes).named_weights()
+    assert weights["encoder/first/forward/lstm_cell/kernel"].shape == (9, 4 * 3)
+    assert weights["mixing/kernel"].shape == (2 * 3, 4)
+    assert weights["modeling/level_0/backward/gru_cell/kernel"].shape == (4, 3 * 5)
+    assert weights["decoder/stack/second/forward/lstm_cell/kernel"].shape == (2 * 5, 4 * 6)
+
+
+def test_stacks_on_stacks_is_section_4_2_of_its_report():
+    model, inputs = tiny_model("sos"), ragged_inputs()
+    randomize(model)
+    vectors, stack = ref.array(model.vectors), model.decoder.stack
+    question, state = ref.recurrent(model.encoder.readers[0], vectors[inputs["question"][1]])
+    passage, _ = ref.recurrent(model.encoder.readers[1], vectors[inputs["passage"][1, :4]], state)
+    contexts = np.array([ref.softmax(question @ word) @ question for word in passage])
+    mixed = ref.affine(model.mixing, ref.cat(passage, contexts))
+    starts, state = ref.recurrent(stack.readers[0], mixed)
+    ends, _ = ref.recurrent(stack.readers[1], mixed, state)
+    assert passage.shape == ends.shape == (4, 7)
+    outputs = model(inputs)
+    assert_close(outputs["start_logits"][1, :4], ref.affine(model.decoder.start, starts)[:, 0])
+    assert_close(outputs["end_logits"][1, :4], ref.affine(model.decoder.end, ends)[:, 0])
+
+
+@pytest.mark.parametrize("equal", [True, False])
+def test_separate_encoders_start_equal_unless_told_not_to(equal):
+    first, second = tiny_model("sos", equal_initial_weights=equal).encoder.readers
+    assert np.array_equal(first.get_weights()[0], second.get_weights()[0]) == equal
+
+
+def test_the_seed_alone_decides_the_initial_weights():
+    kernels = [np.array(tiny_model("sos", seed=seed).mixing.kernel) for seed in (3, 3, 4)]
+    assert np.array_equal(kernels[0], kernels[1])
+    assert not np.array_equal(kernels[0], kernels[2])
+
+
+@pytest.mark.parametrize(
+    ("config", "width", "expected"),
+    [
+        (preset("match_lstm"), 300, 947_000),
+        (preset("bidaf"), 100, 1_600_000),
+        (preset("bidaf", authors_end_layer=True), 100, 2_550_000),
+    ],
+    ids=["match_lstm", "bidaf", "bidaf with the authors' end layer"],
+)
+def test_parameter_counts(config, width, expected):
+    count = build_model(config, np.zeros((3, width))).trained_parameters
+    assert count == pytest.approx(expected, rel=0.01)
+
+
+ON_JAX = """
+import sys
+sys.modules["tensorflow"] = None
+import jax, numpy as np
+from spanreader.models.presets import PRESETS
+from tests.helpers import ragged_inputs, tiny_model
+stored, logits = np.load(sys.argv[1]), {}
+for name in PRESETS:
+    model = tiny_model(name)
+    for key, weight in model.named_weights().items():
+        weight.assign(stored[f"{name}/{key}"])
+    outputs = jax.jit(lambda inputs: model(inputs))(ragged_inputs())
+    logits[name] = [outputs["start_logits"], outputs["end_logits"]]
+np.savez(sys.argv[2], **logits)
+"""
+
+
+def test_every_preset_gives_the_same_logits_on_jax_without_tensorflow(tmp_path):
+    weights, expected = {}, {}
+    for name in PRESETS:
+        model = tiny_model(name)
+        randomize(model)
+        weights |= {f"{name}/{key}": np.array(w) for key, w in model.named_weights().items()}
+        outputs = model(ragged_inputs())
+        expected[name] = [outputs[key] for key in LOGITS]
+    files = tmp_path / "weights.npz", tmp_path / "logits.npz"
+    np.savez(files[0], **weights)
+    python("-c", ON_JAX, *files, environment={"KERAS_BACKEND": "jax", "JAX_PLATFORMS": "cpu"})
+    logits = np.load(files[1])
+    for name in PRESETS:
+        assert_close(logits[name], expected[name])
