@@ -10,7 +10,7 @@ from spanreader.inference.metrics import score_answer
 from spanreader.inference.search import Answer
 from spanreader.preprocessing.examples import Example
 
-_COLUMNS = "id question prediction answers exact_match f1 score start end title passage".split()
+_COLUMNS = ["id", "question", "prediction", "answers", "exact_match", "f1", "score", "start", "end", "title", "passage"]
 
 
 def spreadsheet_text(text: str) -> str:

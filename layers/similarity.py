@@ -14,7 +14,7 @@ def dot_products(passage: Tensor, question: Tensor) -> Tensor:
 
 def inverse_norm(squared_norm: Tensor) -> Tensor:
     """Floored, because padding and unknown words are zero vectors, where the gradient is NaN."""
-    floor = 1e-3 if keras.backend.standardize_dtype(squared_norm.dtype) == "float16" else 1e-12
+    floor = 1e-3 if keras.backend.standardize_dtype(squared_norm.dtype) == "float16" else 1e-8
     return ops.rsqrt(ops.maximum(squared_norm, floor))
 
 

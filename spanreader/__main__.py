@@ -8,7 +8,10 @@ _COMMANDS = {
     "evaluate": ("evaluate", "score a reader or a predictions file"),
     "predict": ("predict", "answer one question, or a file of them"),
     "reproduce": ("experiments.reproduce", "train and record the declared experiments"),
-    "results": ("experiments.results", "write the tables and figures, or compare run folders"),
+    "results": (
+        "experiments.results_command",
+        "write the tables and figures, or compare run folders",
+    ),
     "benchmark": ("experiments.benchmark.command", "measure speed and memory"),
 }
 

@@ -69,6 +69,14 @@ def write_json(path: PathLike, value: Any) -> None:
         partial.write_text(json.dumps(value, indent=1) + "\n", encoding="utf-8")
 
 
+def read_json(path: PathLike) -> Any:
+    """Reads what `write_json` wrote."""
+    try:
+        return json.loads(Path(path).read_bytes())
+    except ValueError as error:
+        raise DamagedFileError(f"{path} is damaged ({error}). Restore it.") from None
+
+
 def write_archive(
     path: PathLike, manifest: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
 ) -> None:

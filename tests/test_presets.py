@@ -119,10 +119,11 @@ def test_every_attention_trains_a_step_with_every_decoder(attention, decoder):
     model = tiny_model(
         "mpcm_cosine", attention=attention, decoder=decoder, cell=cell, modeling_layers=0
     )
+    randomize(model)
     before, gradients = loss_and_gradients(model)
-    assert all(np.isfinite(gradient).all() for gradient in gradients)
+    norm = np.sqrt(sum(np.sum(gradient**2) for gradient in gradients))
     for weight, gradient in zip(model.trainable_weights, gradients, strict=True):
-        weight.assign_sub(1e-3 * gradient)
+        weight.assign_sub(1e-3 * gradient / norm)
     assert model.compute_loss(y=SPANS, y_pred=model(ragged_inputs())) < before
 
 
@@ -219,7 +220,8 @@ def test_every_preset_gives_the_same_logits_on_jax_without_tensorflow(tmp_path):
         expected[name] = [outputs[key] for key in LOGITS]
     files = tmp_path / "weights.npz", tmp_path / "logits.npz"
     np.savez(files[0], **weights)
-    python("-c", ON_JAX, *files, environment={"KERAS_BACKEND": "jax", "JAX_PLATFORMS": "cpu"})
+    jax = {"KERAS_BACKEND": "jax", "JAX_PLATFORMS": "cpu", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
+    python("-c", ON_JAX, *files, environment=jax)
     logits = np.load(files[1])
     for name in PRESETS:
         assert_close(logits[name], expected[name])

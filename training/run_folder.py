@@ -1,7 +1,6 @@
 """The folder of one run: its settings, checkpoints and history. See `docs/formats.md`."""
 
 import contextlib
-import json
 import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
@@ -52,7 +51,7 @@ class RunFolder:
                 if file.exists():
                     raise UserError(f"{file} belongs to no run. Choose another --run_dir.")
             return None
-        settings = _read_json(self.settings_file)
+        settings = storage.read_json(self.settings_file)
         manifest = settings if isinstance(settings, dict) else {}
         storage.check_format(manifest, self.path, _FORMAT, _VERSION)
         if missing := {"config", "budget", "data", "computed_on", "changes"} - manifest.keys():
@@ -111,11 +110,4 @@ def load_history(run_dir: storage.PathLike) -> History:
     folder = RunFolder(run_dir)
     if folder.read_settings() is None or not folder.history_file.exists():
         raise UserError(f"{folder.path} has no history. Name a folder that train.py has filled.")
-    return list(_read_json(folder.history_file))
-
-
-def _read_json(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except ValueError as error:
-        raise storage.DamagedFileError(f"{path} is damaged ({error}). Restore it.") from None
+    return list(storage.read_json(folder.history_file))

@@ -77,7 +77,8 @@ class TrainingStep:
         loss_scale = self.optimizer.scale_loss(tf.ones(()))
 
         def on_replica(shards: Sequence[Shard]) -> Any:
-            sums, agreed = self._all_reduce((self._replica_sums(shards, step, loss_scale), votes))
+            own = self._replica_sums(shards, step, loss_scale), tf.identity(votes)
+            sums, agreed = self._all_reduce(own)
             gradients, norm = sums.gradients, tf.linalg.global_norm(sums.gradients)
             if self.config.clip_norm:
                 limit = self.config.clip_norm * loss_scale

@@ -5,6 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from spanreader.layers import native
 from spanreader.layers.base import Layer, serializable
 from spanreader.layers.contracts import Shape, Tensor
 from spanreader.layers.maxout import maxout
@@ -37,6 +38,10 @@ class CharacterCNN(Layer):
         characters = self.table(spellings)
         characters *= ops.cast(spellings > 0, characters.dtype)[:, :, None]
         _, length, size = characters.shape
+        if native.kernels() is None:
+            filters = ops.reshape(self.kernel, (self.filter_width, size, -1))
+            return ops.relu(ops.max(ops.conv(characters, filters), axis=1) + self.bias)
+
         # Convolution and pooling as one maxout, whose pieces are the filters at each position.
         positions = length - self.filter_width + 1
         pieces = [

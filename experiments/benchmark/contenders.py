@@ -1,0 +1,77 @@
+"""What is timed. Each contender lives in a process of its own, which it may set up as it likes.
+
+A contender is a dict of tasks. A task does one round of work and returns how much that was.
+"""
+
+import dataclasses
+import itertools
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from spanreader import runtime
+from spanreader.experiments.benchmark.workload import Workload
+from spanreader.preprocessing.batches import answering_batches
+
+Tasks = dict[str, Callable[[], float]]
+
+
+def keras_reader(workload: Workload, stock: bool = False, bfloat16: bool = False) -> Tasks:
+    """Stock means Keras's own recurrent layers, default threads and whole batches."""
+    if stock:
+        os.environ["SPANREADER_NATIVE"] = "0"
+    runtime.start_tensorflow(tuned=not stock)
+    from spanreader.inference.network import Network, parallel_tasks
+    from spanreader.models.span_model import build_model
+    from spanreader.preprocessing.vocabulary import Vocabulary
+    from spanreader.training.devices import Placement
+    from spanreader.training.step import TrainingStep
+
+    config = workload.config.replace(mixed_precision=bfloat16)
+    placement = Placement.choose(config)
+    if stock:
+        placement = dataclasses.replace(placement, parallel_shards=1)
+    elif bfloat16 and "float32" in placement.describe(config):
+        return {}
+    with placement.scope():
+        model = build_model(config, workload.vectors)
+    step, numbers = TrainingStep(model, placement), itertools.count()
+    feed = step.feed(itertools.cycle(workload.batches), workload.padder)
+    network, pairs = Network(model, Vocabulary([])), workload.pairs
+
+    def train() -> float:
+        for _ in workload.batches:
+            step(feed, next(numbers), config.learning_rate)
+        return len(pairs)
+
+    def answer() -> float:
+        forward = network.forward
+        inputs = [workload.padder.inputs([pairs[n] for n in b]) for b in answering_batches(pairs)]
+        with ThreadPoolExecutor(1 if stock else parallel_tasks()) as pool:
+            list(pool.map(lambda batch: np.asarray(forward(batch)), inputs))
+        return len(pairs)
+
+    return {"train": train} if bfloat16 else {"train": train, "answer": answer}
+
+
+def torch_reader(workload: Workload, usual: bool = False, bfloat16: bool = False) -> Tasks:
+    from spanreader.experiments.benchmark.torch_bidaf import torch_tasks
+
+    return torch_tasks(workload, usual, bfloat16)
+
+
+def matrix_peak(size: int = 2048) -> Tasks:
+    """TensorFlow's float32 product of large matrices, one on each core. The work is in FLOP."""
+    runtime.start_tensorflow()
+    import tensorflow as tf
+
+    matrix, cores = tf.random.normal((size, size)), runtime.usable_cores()
+
+    def multiply() -> float:
+        with ThreadPoolExecutor(cores) as pool:
+            list(pool.map(lambda _: (matrix @ matrix)[0, 0].numpy(), range(3 * cores)))
+        return 3 * cores * 2 * size**3
+
+    return {"multiply": multiply}

@@ -1,0 +1,44 @@
+"""The benchmark's measurements as a table."""
+
+from statistics import median
+from typing import Any
+
+from spanreader.experiments.formats import markdown
+
+OURS, STOCK = "ours", "stock Keras"
+
+
+def report(results: dict[str, Any]) -> str:
+    peaks = [rate for each in results["presets"].values() for rate in each["peak_flops"]]
+    header = ["Preset", "Path", "Trains", "x stock", "Of peak", "Answers", "x stock", "Peak GiB"]
+    rows = [header]
+    for name, measured in results["presets"].items():
+        stock = measured["contenders"][STOCK]
+        for path, each in measured["contenders"].items():
+            flops = median(each["train"]) * measured["flop_per_example"]
+            rows.append(
+                [
+                    name if path == OURS else "",
+                    path,
+                    _rate(each["train"]),
+                    _ratio(each["train"], stock["train"]),
+                    f"{flops / median(measured['peak_flops']):.0%}",
+                    _rate(each["answer"]) if "answer" in each else "",
+                    _ratio(each["answer"], stock["answer"]) if "answer" in each else "",
+                    f"{each['peak_bytes'] / 2**30:.1f}",
+                ]
+            )
+    return (
+        f"{results['machine']}. Vectors: {results['vectors']}.\n"
+        f"Matrix-product peak in float32: {_rate([rate / 1e9 for rate in peaks])} GFLOP/s.\n"
+        f"Examples a second: the median of {results['rounds']} rounds (lowest to highest).\n\n"
+        + markdown(rows)
+    )
+
+
+def _rate(rates: list[float]) -> str:
+    return f"{median(rates):.0f} ({min(rates):.0f} to {max(rates):.0f})"
+
+
+def _ratio(rates: list[float], baseline: list[float]) -> str:
+    return f"{median(rates) / median(baseline):.1f}"

@@ -1,0 +1,95 @@
+"""Scores a finished run, or an ensemble of records, into a record."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from spanreader import storage
+from spanreader.experiments import records
+from spanreader.experiments.intervals import breakdowns, scores_with_intervals
+from spanreader.inference.reader import ENSEMBLE_SPANS
+from spanreader.inference.saved import load_network
+from spanreader.inference.search import NO_ANSWER, Answer, combine
+from spanreader.preprocessing.examples import Example
+from spanreader.preprocessing.pairs import USUAL_ANSWER_TOKENS
+from spanreader.preprocessing.tokens import token_offsets
+from spanreader.training.data import TrainingData
+from spanreader.training.run_folder import RunFolder, load_history
+
+
+def record_run(
+    run: RunFolder,
+    data: TrainingData,
+    dev: Sequence[Example],
+    folder: Path,
+    provenance: dict[str, Any],
+    keep_rankings: bool,
+) -> None:
+    network, history = load_network(run.path), load_history(run.path)
+    limit = network.config.max_answer_tokens or USUAL_ANSWER_TOKENS
+    scores = {}
+    for part, examples in {
+        "train": data.train_sample,
+        "validation": data.validation,
+        "dev": dev,
+    }.items():
+        readings = network.read([(example.question, example.passage) for example in examples])
+        rankings = [r.best_spans(limit, ENSEMBLE_SPANS) if r else [NO_ANSWER] for r in readings]
+        separate = [r.separate_argmax() if r else NO_ANSWER for r in readings]
+        scores[part] = {
+            "argmax": _scores(examples, separate, part == "dev"),
+            "search": _scores(examples, [ranking[0] for ranking in rankings], part == "dev"),
+        }
+    settings = run.read_settings() or {}
+    record = {
+        **provenance,
+        **{
+            key: settings[key] for key in ("config", "data", "parameters", "computed_on", "changes")
+        },
+        "seed": network.config.seed,
+        "steps": history[-1]["step"],
+        "minutes": history[-1]["minutes"],
+        "main": "argmax",
+        "scores": scores,
+        "history": history,
+    }
+    records.write_record(folder, record, separate, rankings if keep_rankings else None)
+
+
+def record_ensemble(members: Sequence[str], dev: Sequence[Example], folder: Path) -> None:
+    passages, known = [example.passage for example in dev], records.load_records(folder.parent)
+    rankings = [records.read_rankings(folder.parent / member, passages) for member in members]
+    answers = [combine(each)[0] for each in zip(*rankings, strict=True)]
+    record = {
+        "members": list(members),
+        **{key: sum(known[member][key] for member in members) for key in ("parameters", "minutes")},
+        "main": "search",
+        "scores": {"dev": {"search": _scores(dev, answers, True)}},
+    }
+    records.write_record(folder, record, answers)
+
+
+def record_lengths(examples: Sequence[Example], tokenizer: str, results_dir: Path) -> None:
+    """How many questions have a passage, a question or an answer of each length in tokens."""
+    texts = {
+        "passage": Counter(example.passage for example in examples),
+        "question": Counter(example.question for example in examples),
+        "answer": Counter(example.answers[0] for example in examples if example.answers),
+    }
+    histograms = {}
+    for name, counts in texts.items():
+        lengths: Counter[int] = Counter()
+        for text, count in counts.items():
+            lengths[len(token_offsets(text, tokenizer))] += count
+        histograms[name] = [lengths[length] for length in range(max(lengths) + 1)]
+    storage.write_json(results_dir / records.LENGTHS_FILE, histograms)
+
+
+def _scores(
+    examples: Sequence[Example], answers: Sequence[Answer], detailed: bool
+) -> dict[str, Any]:
+    texts = [answer.text for answer in answers]
+    return scores_with_intervals(examples, texts) | (
+        breakdowns(examples, texts) if detailed else {}
+    )

@@ -1,0 +1,109 @@
+"""The results tables, from the records, and the comparison of users' run folders."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from spanreader.experiments.declared import declared_experiments
+from spanreader.experiments.formats import Table
+from spanreader.experiments.published import PUBLISHED, SHARIFZADEH
+from spanreader.experiments.records import Record
+from spanreader.models.config import Config
+from spanreader.storage import PathLike
+from spanreader.training.run_folder import RunFolder, load_history
+
+Records = Mapping[str, Record]
+
+
+def record_tables(records: Records) -> dict[str, Table]:
+    tables = {"dev": dev_table, "splits": splits_table, "headline": headline_table}
+    return {name: make(records) for name, make in tables.items()}
+
+
+def headline_table(records: Records) -> Table:
+    """The recorded presets that have a published score."""
+    rows = [["Preset", "Published F1 / EM", "Ours", "Ours with span search", "Minutes"]]
+    for name, published in PUBLISHED.items():
+        if published and name in records:
+            dev = records[name]["scores"]["dev"]
+            scores = [_pair(dev["argmax"]), _pair(dev["search"])]
+            rows.append([name, _published(name), *scores, f"{records[name]['minutes']:.0f}"])
+    return rows
+
+
+def dev_table(records: Records) -> Table:
+    header = "Experiment|Published|Separate argmax|95% interval of F1|Span search|First reference"
+    rows = [[*header.split("|"), "Parameters", "Minutes", "Cores"]]
+    for name in _in_order(records):
+        if name not in records:
+            rows.append([name, _published(name), "not run", *[""] * 6])
+            continue
+        record = records[name]
+        dev = record["scores"]["dev"]
+        main = dev[record["main"]]
+        rows.append(
+            [
+                name,
+                _published(name),
+                _pair(dev.get("argmax")),
+                "{:.1f} to {:.1f}".format(*main["f1_interval"]),
+                _pair(dev["search"]),
+                _pair(main["first_reference"] if name in SHARIFZADEH else None),
+                f"{record['parameters']:,}",
+                f"{record['minutes']:.0f}",
+                str(record.get("cores", "")),
+            ]
+        )
+    return rows
+
+
+def splits_table(records: Records) -> Table:
+    """By separate argmax, as in the first report's Table 1."""
+    parts = ("train", "validation", "dev")
+    rows = [["Experiment", "Train sample", "Validation", "Dev", "Steps", "Batch", "Vectors"]]
+    for name in _in_order(records):
+        if "history" in (record := records.get(name, {})):
+            scores = [_pair(record["scores"][part]["argmax"]) for part in parts]
+            sizes = [f"{record['steps']:,}", str(record["config"]["batch_size"])]
+            rows.append([name, *scores, *sizes, record["vectors"]])
+    return rows
+
+
+def compare_runs(run_dirs: Sequence[PathLike]) -> Table:
+    """Each run at its best validation F1, with the settings in which the runs differ."""
+    histories = [load_history(run_dir) for run_dir in run_dirs]
+    settings = [RunFolder(run_dir).read_settings() or {} for run_dir in run_dirs]
+    described = [
+        Config().replace(**each["config"]).to_dict()
+        | each["budget"]
+        | {flag: f and f"{f['name']} ({f['sha256'][:6]})" for flag, f in each["data"].items()}
+        for each in settings
+    ]
+    differing = [key for key in described[0] if any(d[key] != described[0][key] for d in described)]
+    rows = [["Run", "Validation F1 / EM", "At step", "Minutes", "Parameters", *differing]]
+    for run_dir, history, each, values in zip(
+        run_dirs, histories, settings, described, strict=True
+    ):
+        best = max(history, key=lambda row: row["validation_f1"])
+        rows.append(
+            [
+                str(run_dir),
+                f"{best['validation_f1']:.1f} / {best['validation_exact_match']:.1f}",
+                f"{best['step']:,}",
+                f"{history[-1]['minutes']:.1f}",
+                f"{each['parameters']:,}",
+                *(str(values[key]) for key in differing),
+            ]
+        )
+    return rows
+
+
+def _in_order(records: Records) -> list[str]:
+    return list(dict.fromkeys([*PUBLISHED, *declared_experiments(), *records]))
+
+
+def _published(name: str) -> str:
+    return "{:g} / {:g}".format(*published) if (published := PUBLISHED.get(name)) else ""
+
+
+def _pair(scores: Mapping[str, Any] | None) -> str:
+    return f"{scores['f1']:.1f} / {scores['exact_match']:.1f}" if scores else ""

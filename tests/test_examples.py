@@ -1,0 +1,40 @@
+"""The example, the notebook and the README's demo."""
+
+import ast
+import json
+import re
+import shlex
+
+import nbclient
+import nbformat
+
+from tests.helpers import ROOT, SAMPLE
+from tests.processes import python, succeed
+
+
+def test_a_custom_attention_trains_saves_and_loads():
+    output = python("examples/custom_attention.py", environment={"PYTHONPATH": str(ROOT)}).stdout
+    assert ast.literal_eval(output)["f1"] > 80
+
+
+def test_the_notebook_runs_and_shows_its_figures(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    notebook = nbformat.read(ROOT / "experiments" / "results.ipynb", as_version=4)
+    nbclient.execute(notebook, cwd=ROOT / "experiments", timeout=300)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert sum("image/png" in output.get("data", {}) for output in outputs) >= 4
+    assert any("Answer(text='1892'" in output.get("text", "") for output in outputs)
+
+
+def test_the_demo_learns_its_sample(tmp_path):
+    recipe = (ROOT / "Makefile").read_text().replace("\\\n", "")
+    recipe = recipe.replace("runs/demo", str(tmp_path)).replace("=sample/", f"={SAMPLE}/")
+    for script, flags in re.findall(r"python (\w+)\.py (.*)", recipe):
+        output = succeed(script, *shlex.split(flags)).stdout
+    assert json.loads(output)["f1"] > 90
+
+
+def test_links_in_the_docs_lead_somewhere():
+    for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]:
+        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
