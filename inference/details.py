@@ -10,7 +10,7 @@ from spanreader.inference.metrics import score_answer
 from spanreader.inference.search import Answer
 from spanreader.preprocessing.examples import Example
 
-_COLUMNS = ["id", "question", "prediction", "answers", "exact_match", "f1", "score", "start", "end", "title", "passage"]
+_COLUMNS = "id,question,prediction,answers,exact_match,f1,score,start,end,title,passage"
 
 
 def spreadsheet_text(text: str) -> str:
@@ -28,7 +28,7 @@ def write_details(
         partial.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
     ):
         table = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-        table.writerow(_COLUMNS)
+        table.writerow(_COLUMNS.split(","))
         for example, answer in zip(examples, answers, strict=True):
             found = isinstance(answer, Answer)
             text = answer.text if isinstance(answer, Answer) else answer

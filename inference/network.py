@@ -93,4 +93,4 @@ class Network:
         signature = {name: tf.TensorSpec(shape, tf.int32) for name, shape in shapes.items()}
         traced = tf.function(forward, input_signature=[signature], autograph=False)
         traced.get_concrete_function()
-        return traced  # type: ignore[no-any-return]
+        return traced

@@ -46,7 +46,7 @@ def settings_of(cls: Any) -> list[Setting]:
     settings = []
     for field in dataclasses.fields(cls):
         if field.metadata:
-            kind, *none = typing.get_args(field.type) or [field.type]
+            kind, *none = typing.get_args(field.type) or [typing.cast(type, field.type)]
             settings.append(Setting(field.name, kind, bool(none), **field.metadata))
     return settings
 

@@ -10,7 +10,7 @@ class Window(NamedTuple):
 
 
 def windows(length: int, size: int) -> list[Window]:
-    """Evenly spaced windows that overlap by a quarter or more. Each overlap is shared out in half."""
+    """Evenly spaced windows that overlap by a quarter or more, and keep half of each overlap."""
     if length <= size:
         return [Window(slice(0, length), slice(0, length))]
     gaps = -((size - length) // (size - size // 4))

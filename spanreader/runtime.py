@@ -29,6 +29,7 @@ def start_tensorflow(threads: int | None = None, *, tuned: bool = True) -> None:
         raise UserError(f"--threads must be at least 1, not {threads}.")
     os.environ["KERAS_BACKEND"] = "tensorflow"
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    gc.set_threshold(100_000)  # importing, reading data and tracing make many objects, few cycles
     if tuned:
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
         _keep_freed_memory()
@@ -41,7 +42,6 @@ def start_tensorflow(threads: int | None = None, *, tuned: bool = True) -> None:
             tf.config.threading.set_inter_op_parallelism_threads(threads or usable_cores())
         for gpu in tf.config.list_physical_devices("GPU"):
             tf.config.experimental.set_memory_growth(gpu, True)
-    gc.freeze()  # or every collection while reading data walks all of TensorFlow's objects
 
 
 def machine_strategy() -> Any:

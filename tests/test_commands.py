@@ -56,7 +56,8 @@ def test_train_then_evaluate_then_rescore(tmp_path):
 def test_a_file_without_answers_is_predicted_on(trained, tmp_path):
     data, output = tmp_path / "questions.csv", tmp_path / "answers.json"
     data.write_text(
-        "passage,question\nThe mill stands in Graz. It was finished in 1892.,Where does the mill stand?"
+        "passage,question\n"
+        "The mill stands in Graz. It was finished in 1892.,Where does the mill stand?"
     )
     succeed("predict", f"--run_dir={trained}", f"--data_file={data}", f"--output={output}")
     assert json.loads(output.read_text()) == {"1": "Graz"}

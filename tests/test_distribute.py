@@ -12,7 +12,13 @@ pytestmark = pytest.mark.xdist_group("distribute")
 
 FLAGS = [
     *SAMPLE_FLAGS,
-    *["--model=baseline", "--hidden_size=6", "--dropout=0", "--clip_norm=0.05", "--weight_average=0.9"],
+    *[
+        "--model=baseline",
+        "--hidden_size=6",
+        "--dropout=0",
+        "--clip_norm=0.05",
+        "--weight_average=0.9",
+    ],
     *["--batch_size=14", "--evaluations=1", "--threads=1", "--max_steps=80"],
 ]
 

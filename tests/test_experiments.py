@@ -58,7 +58,7 @@ def test_the_docs_tables_are_current():
 
 
 def test_results_writes_everything_without_tensorflow(tmp_path):
-    code = "import sys; sys.modules['tensorflow'] = None; from spanreader.__main__ import *; exit(main())"
+    code = "import sys; sys.modules['tensorflow'] = None; import spanreader.__main__ as m; m.main()"
     assert (
         "| sos | 53.1 / 39.4 |" in python("-c", code, "results", f"--output_dir={tmp_path}").stdout
     )

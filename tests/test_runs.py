@@ -189,7 +189,13 @@ def test_a_failed_allocation_names_the_two_flags(run, monkeypatch):
 # Dropout, batch norm, a weight average, trained vectors, annealing and several epochs.
 FLAGS = [
     *SAMPLE_FLAGS,
-    *["--model=no_attention", "--share_encoder", "--dense_layers=0", "--hidden_size=6", "--dropout=0.3"],
+    *[
+        "--model=no_attention",
+        "--share_encoder",
+        "--dense_layers=0",
+        "--hidden_size=6",
+        "--dropout=0.3",
+    ],
     *["--embedding_batch_norm", "--weight_average=0.9", "--train_embeddings", "--batch_size=16"],
     *["--max_steps=400", "--evaluations=4", "--threads=2"],
 ]

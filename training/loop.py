@@ -122,7 +122,7 @@ def _train(
         run.train()
     except FloatingPointError:
         raise UserError(
-            f"The loss or its gradient is not finite after step {progress.step}. The best reader and "
-            "the last checkpoint are whole: run again with a lower --learning_rate."
+            f"The loss or its gradient is not finite after step {progress.step}. The best reader "
+            "and the last checkpoint are whole: run again with a lower --learning_rate."
         ) from None
     return progress.history

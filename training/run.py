@@ -76,8 +76,8 @@ class Run:
                 stopped = self._step(feed, time.monotonic() - origin, bool(signals))
                 examples = (progress.step - first_step) * self.config.examples_per_step
                 speed = examples / (time.monotonic() - origin - first_seconds)
-                text = f"step {progress.step:,}, loss {self._recent_loss():.2f}, {speed:.0f} examples/s"
-                bar.set_postfix_str(text, refresh=False)
+                text = f"step {progress.step:,}, loss {self._recent_loss():.2f}"
+                bar.set_postfix_str(f"{text}, {speed:.0f} examples/s", refresh=False)
                 bar.update(min(1.0, self.spent) - bar.n)
 
                 evaluating = self._stage() > stage

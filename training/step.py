@@ -44,9 +44,12 @@ class TrainingStep:
 
         shard = shard_signature(self.config.characters != "none")
         scalars = [tf.TensorSpec((), tf.int64), tf.TensorSpec((), tf.float32)]
-        # Traced once, however many shards call it.
+        # Traced and optimized once, however many shards call it.
         self._shard_sums = tf.function(
-            self._differentiate, input_signature=[shard, *scalars], autograph=False
+            self._differentiate,
+            input_signature=[shard, *scalars],
+            autograph=False,
+            experimental_attributes={"_noinline": True},
         )
         self._update = tf.function(self._take_step, autograph=False)
 
@@ -149,7 +152,7 @@ class TrainingStep:
         }
 
     def copy_weights_to(self, model: SpanModel) -> None:
-        """Gives a twin of the model the weights to be scored: the averaged ones, if there are any."""
+        """Gives a twin of the model the weights to be scored: the averaged ones, if any."""
         sources = [*(self.average.variables or self.weights), *self.statistics]
         frozen = [w for w in model.non_trainable_weights if w is not model.vectors]
         for target, source in zip([*model.trainable_weights, *frozen], sources, strict=True):

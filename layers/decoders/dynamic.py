@@ -57,7 +57,8 @@ class DynamicDecoder(Decoder):
         estimates = ops.zeros((batch, 2), "int32")
         running = ops.ones((batch,), "bool")
 
-        history, ran = [], []
+        history: list[Tensor] = []
+        ran = []
         for iteration in range(self.iterations):
             ends = join([pick(words, estimates[:, 0]), pick(words, estimates[:, 1])])
             output, state = self.cell(ends, state)
