@@ -29,7 +29,8 @@ def training_flop(workload: Workload) -> float:
         inputs[name] = random.integers(1, highest, [1, words, *filter(None, shape)], np.int32)
     counts = []
 
-    def count(kind: str, operands: Any, attributes: Any, outputs: Any, **_: Any) -> None:
+    def count(kind: str, operands: Any, attributes: Any, outputs: Any, *_: Any, **__: Any) -> None:
+        kind = str(kind)  # some come as bytes
         if "MatMul" in kind or kind == "Conv2D":
             # Each output is a sum over the right operand's depth.
             right, result = operands[1], outputs[0]
