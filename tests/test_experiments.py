@@ -151,8 +151,8 @@ def test_the_arithmetic_count_by_hand():
 
     batches = [[Pair(np.zeros(10), np.zeros(4))]]
     workload = Workload(tiny("baseline"), np.ones((5, 9)), None, batches, [])
-    encoder, attention, mixing = 14 * (9 + 7) * 28, 2 * 10 * 4 * 7, 10 * 14 * 7
-    decoder = 10 * (7 + 7) * 28 + 2 * 10 * 7
+    encoder, attention, mixing = (11 + 5) * (9 + 7) * 28, 2 * 10 * 4 * 7, 10 * 14 * 7
+    decoder = 11 * (7 + 7) * 28 + 2 * 10 * 7  # each recurrence takes one step more
     assert training_flop(workload) == 3 * 2 * (encoder + attention + mixing + decoder)
 
 

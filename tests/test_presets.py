@@ -113,6 +113,22 @@ class TestEveryPreset:
         assert len(calls) >= 2
 
 
+@pytest.mark.parametrize("name", ["match_lstm", "dcn", "mpcm", "bigru_bidaf"])
+def test_the_stock_path_traces_with_unknown_lengths(name):
+    model, inputs = tiny_model(name, iterations=2), ragged_inputs()
+    randomize(model)
+    specs = {k: tf.TensorSpec((None, None, *ids.shape[2:]), "int32") for k, ids in inputs.items()}
+
+    def gradient(inputs):
+        with tf.GradientTape() as tape:
+            loss = model.compute_loss(y=SPANS, y_pred=model(inputs))
+        return tape.gradient(loss, model.encoder.trainable_weights[0])
+
+    with native.choose(native=False):
+        traced = tf.function(gradient, input_signature=[specs], autograph=False)(inputs)
+    assert_close(traced, gradient(inputs))
+
+
 @pytest.mark.parametrize(("attention", "decoder"), list(itertools.product(ATTENTIONS, DECODERS)))
 def test_every_attention_trains_a_step_with_every_decoder(attention, decoder):
     cell = ("lstm", "gru")[(len(attention) + len(decoder)) % 2]

@@ -14,6 +14,7 @@ def training_flop(workload: Workload) -> float:
 
     That is the usual count, which takes a backward pass as two forward ones. The example has the
     workload's mean lengths, no padding and no word twice, so no shortcut of ours lowers it.
+    Keras runs each recurrence for one step more, to learn its shapes, which adds about 1%.
     """
     from tensorflow.python.framework import op_callbacks
 

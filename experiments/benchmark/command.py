@@ -20,6 +20,8 @@ from spanreader.experiments.benchmark.contenders import keras_reader, matrix_pea
 from spanreader.experiments.benchmark.process import Contender
 from spanreader.experiments.benchmark.report import OURS, STOCK, report
 from spanreader.experiments.benchmark.workload import Workload
+from spanreader.experiments.benchmark.scaling import scaling_table
+from spanreader.experiments.formats import markdown
 from spanreader.experiments.machine import describe_machine
 from spanreader.models.presets import PRESETS, preset
 from spanreader.preprocessing.downloads import given_or_official
@@ -35,6 +37,7 @@ def define_flags() -> Command:
     command.flag("Data", "cache_dir", str, "Unset: the user's cache.")
     command.flag("Method", "rounds", int, "Times that each contender is timed, in turn.", 5)
     command.flag("Method", "batches", int, "Batches in a round.", 3)
+    command.flag("Method", "scaling", bool, "Instead, measure growth with data, passage and batch.")
     command.flag("Output", "output", str, "Write every measurement to this JSON file.")
     return command
 
@@ -82,6 +85,11 @@ def benchmark(command: Command) -> None:
         given_or_official(flags.train_file, "train", flags.cache_dir),
         given_or_official(flags.glove, "glove", flags.cache_dir),
     )
+    if flags.scaling:
+        if command.names or flags.output:
+            raise UserError("--scaling takes neither presets nor --output. Leave them out.")
+        print(f"{describe_machine()}.\n\n{markdown(scaling_table(sources))}", end="")
+        return
     data = prepare_data(preset("bidaf"), sources, storage.cache_folder(flags.cache_dir))
     runtime.start_tensorflow(tuned=False)
 

@@ -51,10 +51,10 @@ def _serve(pipe: Connection, make: Callable[[], Tasks]) -> None:
     while name := pipe.recv():
         started = time.perf_counter()
         work = tasks[name]()
-        pipe.send((work / (time.perf_counter() - started), _peak_bytes()))
+        pipe.send((work / (time.perf_counter() - started), peak_bytes()))
 
 
-def _peak_bytes() -> int:
+def peak_bytes() -> int:
     if sys.platform == "linux":  # where `getrusage` would start from the parent's peak
         return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

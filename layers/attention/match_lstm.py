@@ -81,22 +81,24 @@ class MatchLSTM(Layer):
         initial: Tensor,
         reverse: bool,
     ) -> tuple[Tensor, Tensor]:
-        keys = self.to_key(question)
+        keys, width = self.to_key(question), passage.shape[-1]
+        present = ops.cast(passage_mask, passage.dtype)[:, :, None]
 
         def step(carry: Any, inputs: Any) -> Any:
-            (before, _), (word, query, present) = carry, inputs
+            before, _ = carry
+            word, query, is_word = inputs[:, :width], inputs[:, width:-1], inputs[:, -1:]
             state = ops.split(before, self.state_count, axis=-1)
             query += ops.matmul(state[0], self.state_kernel)
             scores = ops.sum(self.scorer * ops.tanh(keys + query[:, None, :]), axis=-1)
             weights = masked_softmax(scores, question_mask)
             _, state = self.cell(join([word, weighted_sum(question, weights)]), state)
-            after = ops.where(present[:, None], join(list(state)), before)
+            after = ops.where(is_word > 0, join(list(state)), before)
             return (after, weights), (after, weights)  # TensorFlow's scan emits only its carry
 
-        by_time = [ops.swapaxes(x, 0, 1) for x in (passage, self.to_query(passage), passage_mask)]
+        # One tensor, because TensorFlow's scan fails on several whose length is unknown.
+        by_time = ops.swapaxes(join([passage, self.to_query(passage), present]), 0, 1)
         start = (initial, ops.zeros_like(question[:, :, 0]))
         _, (states, weights) = ops.scan(step, start, by_time, reverse=reverse)
-        present = ops.cast(passage_mask, passage.dtype)[:, :, None]
         states = ops.swapaxes(states, 0, 1)[:, :, : self.units]
         return states * present, ops.swapaxes(weights, 0, 1) * present
 
