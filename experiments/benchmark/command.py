@@ -19,8 +19,8 @@ from spanreader.experiments.benchmark.arithmetic import training_flop
 from spanreader.experiments.benchmark.contenders import keras_reader, matrix_peak, torch_reader
 from spanreader.experiments.benchmark.process import Contender
 from spanreader.experiments.benchmark.report import OURS, STOCK, report
-from spanreader.experiments.benchmark.workload import Workload
 from spanreader.experiments.benchmark.scaling import scaling_table
+from spanreader.experiments.benchmark.workload import Workload
 from spanreader.experiments.formats import markdown
 from spanreader.experiments.machine import describe_machine
 from spanreader.models.presets import PRESETS, preset

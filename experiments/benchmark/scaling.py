@@ -1,5 +1,6 @@
-"""How time and memory grow with the data, the passage and the batch. Each case has a new process."""
+"""How time and memory grow with the data, the passage and the batch, each in a new process."""
 
+import contextlib
 import itertools
 import json
 import logging
@@ -8,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -15,7 +17,8 @@ from typing import Any
 import numpy as np
 
 from spanreader import runtime
-from spanreader.experiments.benchmark.process import peak_bytes
+from spanreader.experiments.benchmark.contenders import Tasks
+from spanreader.experiments.benchmark.process import Contender, peak_bytes
 from spanreader.experiments.formats import Table
 from spanreader.models.presets import preset
 from spanreader.preprocessing.batches import training_batches
@@ -30,9 +33,9 @@ def scaling_table(sources: Sources) -> Table:
     with tempfile.TemporaryDirectory() as folder:
         cache = Path(folder)
         tenfold = Sources(_copies(sources.train_file, 10, cache / "tenfold.jsonl"), sources.glove)
+        files = {"The training file": sources, "Ten times the training file": tenfold}
         cases: dict[str, tuple[Any, ...]] = {
-            "The training file": (_preprocess_and_train, sources, cache),
-            "Ten times the training file": (_preprocess_and_train, tenfold, cache),
+            **{name: (_preprocess, each, cache) for name, each in files.items()},
             "A passage of 10,000 words": (_answer, sources, cache, 10_000),
             "A passage of 100,000 words": (_answer, sources, cache, 100_000),
             "BiDAF attention, batch 100, h 200, 600 tokens": (_train_wide, sources, cache),
@@ -43,7 +46,25 @@ def scaling_table(sources: Sources) -> Table:
                 seconds, peak = pool.submit(_measure, *case).result()
             times = ", ".join(f"{what} {value:.3g}" for what, value in seconds.items())
             rows.append([name, times, f"{peak / 2**30:.1f}"])
-    return rows
+        return rows + _step_rows(files, cache)
+
+
+def _step_rows(files: dict[str, Sources], cache: Path, rounds: int = 15) -> Table:
+    """Timed in turn, so that a change in the machine's speed falls on both alike."""
+    with contextlib.ExitStack() as stack:
+        trainers = [
+            stack.enter_context(contextlib.closing(Contender(name, partial(_train, each, cache))))
+            for name, each in files.items()
+        ]
+        for trainer in trainers:
+            trainer.await_warm_up()
+        for _ in range(rounds):
+            for trainer in trainers:
+                trainer.time_round("train")
+    return [
+        [x.name, f"a step {1 / median(x.rates['train']):.3g}", f"{x.peak_bytes / 2**30:.1f}"]
+        for x in trainers
+    ]
 
 
 def _copies(source: Path, count: int, target: Path) -> Path:
@@ -89,16 +110,17 @@ def _stepper(data: TrainingData, batches: Iterator[list[Pair]]) -> Callable[[], 
     return lambda: step(feed, 0, 1e-3)
 
 
-def _preprocess_and_train(sources: Sources, cache: Path) -> Seconds:
-    prepared: list[TrainingData] = []
+def _preprocess(sources: Sources, cache: Path) -> Seconds:
+    prepare = partial(prepare_data, preset("sos"), sources, cache)
+    return {"preprocessing": _seconds(prepare), "from the cache": _seconds(prepare)}
 
-    def prepare() -> None:
-        prepared.clear()
-        prepared.append(prepare_data(preset("sos"), sources, cache))
 
-    seconds = {"preprocessing": _seconds(prepare), "from the cache": _seconds(prepare)}
-    step = _stepper(prepared[0], training_batches(prepared[0].pairs, 32, 0))
-    return seconds | {"a step": median(_seconds(step) for _ in range(100))}
+def _train(sources: Sources, cache: Path, steps: int = 10) -> Tasks:
+    logging.disable(logging.WARNING)
+    runtime.start_tensorflow()
+    data = prepare_data(preset("sos"), sources, cache)
+    step = _stepper(data, training_batches(data.pairs, data.config.batch_size, 0))
+    return {"train": lambda: len([step() for _ in range(steps)])}
 
 
 def _answer(sources: Sources, cache: Path, words: int) -> Seconds:
