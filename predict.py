@@ -6,10 +6,10 @@ python predict.py --run_dir=runs/sos --data_file=questions.csv --output=answers.
 
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from spanreader import runtime
+from spanreader import runtime, storage
 from spanreader.command import Command
 from spanreader.errors import UserError
 from spanreader.inference.evaluation import best_answers
@@ -17,8 +17,9 @@ from spanreader.inference.predictions import require_distinct_ids, write_predict
 from spanreader.inference.reader import Reader
 from spanreader.preprocessing.examples import read_examples
 from spanreader.preprocessing.files import read_text
+from spanreader.preprocessing.tokens import is_blank
 
-QUESTION_FLAGS = ("question", "context", "context_file", "top_k", "json")
+QUESTION_FLAGS = ("question", "context", "context_file", "top_k", "json", "explain")
 
 
 def define_flags() -> Command:
@@ -28,11 +29,12 @@ def define_flags() -> Command:
     )
     command.flag("Reader", "max_answer_tokens", int, "The longest answer. Unset: the reader's own.")
     command.flag("Reader", "threads", int, "CPU cores to use. Unset: all.")
-    command.flag("One question", "question", str, "The question.")
+    command.flag("One question", "question", str, "Unset: a prompt asks for questions.")
     command.flag("One question", "context", str, "The passage.")
     command.flag("One question", "context_file", str, "A text file that holds the passage.")
     command.flag("One question", "top_k", int, "List this many answers, with their scores.")
     command.flag("One question", "json", bool, "Print a list of answers, offsets and scores.")
+    command.flag("One question", "explain", str, "Write an HTML page about the answer here.")
     command.flag("A file of questions", "data_file", str, "In any layout; answers are not needed.")
     command.flag("A file of questions", "output", str, "Write the {id: answer} file here.")
     return command
@@ -56,24 +58,55 @@ def answer_file(command: Command) -> None:
     write_predictions(flags.output, examples, best_answers(load_reader(command), examples))
 
 
-def answer_question(command: Command) -> None:
-    flags = command.flags
-    if flags.question is None or (flags.context is None) == (flags.context_file is None):
-        raise UserError("Give --question, and one of --context and --context_file.")
-    passage = flags.context
-    if passage is None:
+def answer_questions(command: Command) -> None:
+    flags, passage = command.flags, command.flags.context
+    if flags.context_file is not None:
+        if passage is not None:
+            raise UserError("Give only one of --context and --context_file.")
         passage = read_text(Path(flags.context_file).expanduser())
-    top_k = 1 if flags.top_k is None else flags.top_k
-    answers = load_reader(command).answers(flags.question, passage, top_k)
+    if flags.question is not None and passage is None:
+        raise UserError("--question needs a passage. Add --context or --context_file.")
+    command.check_outputs(["explain"], ["context_file"])
+    reader = load_reader(command)
+    if flags.question is not None:
+        answer(command, reader, flags.question, passage)
+        return
+
+    if passage is None:
+        print("Type or paste a passage, and then an empty line.", file=sys.stderr)
+        passage = "\n".join(typed_lines(""))
+    if is_blank(passage):
+        raise UserError("The passage is empty or invisible. Give at least one word.")
+    print("Ask questions, one a line. An empty line ends.", file=sys.stderr)
+    for question in typed_lines("? "):
+        answer(command, reader, question, passage)
+
+
+def typed_lines(prompt: str) -> Iterator[str]:
+    """Up to an empty line. The prompt goes to standard error, to keep the output clean."""
+    while True:
+        print(prompt, end="", file=sys.stderr, flush=True)
+        if is_blank(line := sys.stdin.readline()):
+            return
+        yield line.rstrip("\r\n")
+
+
+def answer(command: Command, reader: Reader, question: str, passage: str) -> None:
+    flags = command.flags
+    answers = reader.answers(question, passage, 1 if flags.top_k is None else flags.top_k)
+    if flags.explain is not None:
+        page = reader.explain(question, passage, max(5, len(answers))).html
+        with storage.replacing(Path(flags.explain).expanduser()) as partial:
+            partial.write_text(page, encoding="utf-8")
     if flags.json:
         rows = [
             {"answer": a.text, "start": a.start, "end": a.end, "score": a.score} for a in answers
         ]
-        print(json.dumps(rows))
+        print(json.dumps(rows), flush=True)
         return
-    for answer in answers:
-        line = "".join(c if c.isprintable() else " " for c in " ".join(answer.text.split()))
-        print(line if flags.top_k is None else f"{answer.score:.3f}  {line}")
+    for each in answers:
+        line = "".join(c if c.isprintable() else " " for c in " ".join(each.text.split()))
+        print(line if flags.top_k is None else f"{each.score:.3f}  {line}", flush=True)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -81,7 +114,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     def predict() -> None:
         whole_file = command.flags.data_file is not None or command.flags.output is not None
-        (answer_file if whole_file else answer_question)(command)
+        (answer_file if whole_file else answer_questions)(command)
 
     return command.run(predict, arguments)
 

@@ -11,9 +11,11 @@ from collections.abc import Sequence
 
 from spanreader import runtime
 from spanreader.command import Command
+from spanreader.errors import UserError
 from spanreader.models.config import Config
 from spanreader.models.presets import describe_presets, preset
 from spanreader.models.settings import settings_of
+from spanreader.training.fine_tuning import fine_tuning_config
 from spanreader.training.loop import train_reader
 from spanreader.training.schedule import Budget, Cadence
 
@@ -22,12 +24,13 @@ BUDGET = settings_of(Budget) + settings_of(Cadence)
 
 def define_flags() -> Command:
     command = Command(__doc__)
-    command.flag("Run", "model", str, "The preset to start from.", "sos")
+    command.flag("Run", "model", str, "The preset to start from. Unset: sos.")
+    command.flag("Run", "init_from", str, "Instead, fine-tune this run's or file's reader.")
     command.flag("Run", "list_presets", bool, "List the presets and their settings.", False)
     command.flag("Run", "run_dir", str, "The run's folder. Unset: runs/MODEL.")
     command.flag("Run", "train_file", str, "Training data. Unset: SQuAD 1.1, downloaded.")
     command.flag("Run", "validation_file", str, "Unset: 5% of the training data.")
-    command.flag("Run", "glove", str, "Word vectors. Unset: GloVe 6B, downloaded.")
+    command.flag("Run", "glove", str, "Word vectors. Unset: GloVe 6B, or those of --init_from.")
     command.flag(
         "Run", "cache_dir", str, "For downloads and preprocessing. Unset: the user's cache."
     )
@@ -41,14 +44,21 @@ def train(command: Command) -> None:
     if flags.list_presets:
         print(describe_presets())
         return
-    config = preset(flags.model, **command.given(settings_of(Config)))
+    changes = command.given(settings_of(Config))
+    if flags.init_from is None:
+        config = preset("sos" if flags.model is None else flags.model, **changes)
+    else:
+        config = fine_tuning_config(flags.init_from, **changes)
+        if flags.model not in (None, config.preset):
+            raise UserError(f"{flags.init_from} holds a {config.preset}. Leave --model out.")
     runtime.start_tensorflow(flags.threads)
     history = train_reader(
         config,
-        flags.run_dir or f"runs/{flags.model}",
+        flags.run_dir or f"runs/{config.preset}{'-tuned' if flags.init_from else ''}",
         train_file=flags.train_file,
         glove=flags.glove,
         validation_file=flags.validation_file,
+        init_from=flags.init_from,
         cache_dir=flags.cache_dir,
         strategy=runtime.machine_strategy(),
         **command.given(BUDGET),

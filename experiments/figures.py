@@ -82,9 +82,10 @@ def plot_breakdowns(records: Records) -> Figure:
 
 
 def plot_attention(reader: "Reader", question: str, passage: str) -> Figure:
-    """The weight that each passage word gives each question word. Best on a short passage."""
+    """The weight that each passage word gives each question word, in the first window."""
     network = reader._only_network("An attention map")
-    question_tokens, passage_tokens, weights = network.attention(question, passage)
+    window = slice(network.config.max_passage_tokens)
+    question_tokens, passage_tokens, weights = network.attention(question, passage, window)
     size = (max(5, 1.8 + 0.22 * len(passage_tokens)), 1.8 + 0.22 * len(question_tokens))
     figure = Figure(figsize=size, dpi=110, layout="constrained")
     axes = figure.subplots()

@@ -100,10 +100,8 @@ def _commit() -> str | None:
 
 def _run(experiment: Experiment, command: Command, results_dir: Path, is_member: bool) -> None:
     flags = command.flags
-    sources = Sources(
-        given_or_official(flags.train_file, "train", flags.cache_dir),
-        given_or_official(_vectors_for(experiment, flags.glove), "glove", flags.cache_dir),
-    )
+    glove = given_or_official(_vectors_for(experiment, flags.glove), "glove", flags.cache_dir)
+    sources = Sources(given_or_official(flags.train_file, "train", flags.cache_dir), glove)
     dev = read_examples(given_or_official(flags.data_file, "dev", flags.cache_dir))
     run = RunFolder(Path(flags.runs_dir) / experiment.name)
     origin = run.path / "origin.json"  # of the start, however often the run is resumed
@@ -122,7 +120,7 @@ def _run(experiment: Experiment, command: Command, results_dir: Path, is_member:
         cache_dir=flags.cache_dir,
     )
     data = prepare_data(experiment.config, sources, storage.cache_folder(flags.cache_dir))
-    provenance = {**storage.read_json(origin), "vectors": sources.glove.name}
+    provenance = {**storage.read_json(origin), "vectors": glove.name}
     recording.record_run(run, data, dev, results_dir / experiment.name, provenance, is_member)
     if not (results_dir / LENGTHS_FILE).exists():
         examples = read_examples(sources.train_file)

@@ -10,6 +10,7 @@ import keras
 import numpy as np
 
 from spanreader.inference.search import Reading
+from spanreader.layers import native
 from spanreader.models.span_model import SpanModel
 from spanreader.preprocessing.batches import Inputs, Padder, answering_batches, input_shapes
 from spanreader.preprocessing.pairs import Pair
@@ -32,7 +33,6 @@ class Network:
         self.model = model
         self.vocabulary = vocabulary
         self.config = model.config
-        self._characters = model.config.characters != "none"
 
     def read(self, texts: Sequence[tuple[str, str]]) -> list[Reading | None]:
         """Logits for each (question, passage), or None if one of the two has no token.
@@ -60,27 +60,39 @@ class Network:
                 kept, skip = places[index]
                 kept[:] = row[:, skip : skip + kept.shape[1]]
 
-        forward = self.forward
+        # One question does not wait for the compiler.
+        patient = len(texts) > 1 or "forward" in vars(self) or native.is_compiled()
+        forward = self.forward if patient else self._stock_forward
         with ThreadPoolExecutor(parallel_tasks()) as pool:
             list(pool.map(run, answering_batches(pairs)))
         return readings
 
-    def attention(self, question: str, passage: str) -> tuple[list[str], list[str], np.ndarray]:
-        """Question tokens, the tokens of the passage's first window, and the weights between."""
+    def attention(
+        self, question: str, passage: str, window: slice
+    ) -> tuple[list[str], list[str], np.ndarray]:
+        """The question's tokens, those of the passage in `window`, and the weights between."""
         table, padder = self._tokenize([(question, passage)])
-        pair = Pair(table[passage].forms[: self.config.max_passage_tokens], table[question].forms)
-        weights = np.asarray(self.model(padder.inputs([pair]))["attention"])[0]
+        pair = Pair(table[passage].forms[window], table[question].forms)
+        with native.choose(native=native.is_compiled()):
+            weights = np.asarray(self.model(padder.inputs([pair]))["attention"])[0]
         spell = table.forms.__getitem__
         return list(map(spell, pair.question)), list(map(spell, pair.passage)), weights
 
     def _tokenize(self, texts: Sequence[tuple[str, str]]) -> tuple[TokenTable, Padder]:
         table = TokenTable.of((text for pair in texts for text in pair), self.config.tokenizer)
-        return table, Padder(table.forms, self.vocabulary, self._characters)
+        return table, Padder(table.forms, self.vocabulary, self.config.extra_inputs)
 
     @functools.cached_property
     def forward(self) -> Callable[[Inputs], Any]:
         """Inputs -> (batch, start or end, words). Traced once, for every size."""
+        return self._trace()
 
+    @functools.cached_property
+    def _stock_forward(self) -> Callable[[Inputs], Any]:
+        with native.choose(native=False):
+            return self._trace()
+
+    def _trace(self) -> Callable[[Inputs], Any]:
         def forward(inputs: Inputs) -> Any:
             outputs = self.model(inputs)
             return keras.ops.stack([outputs["start_logits"], outputs["end_logits"]], axis=1)
@@ -89,7 +101,7 @@ class Network:
             return forward
         import tensorflow as tf
 
-        shapes = input_shapes(self._characters)
+        shapes = input_shapes(self.config.extra_inputs)
         signature = {name: tf.TensorSpec(shape, tf.int32) for name, shape in shapes.items()}
         traced = tf.function(forward, input_signature=[signature], autograph=False)
         traced.get_concrete_function()

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from spanreader.errors import UserError
+from spanreader.inference.explanation import Explanation, explain
 from spanreader.inference.saved import find_reader, load_network
 from spanreader.inference.search import Answer, combine
 from spanreader.preprocessing import limits
@@ -19,7 +20,7 @@ ENSEMBLE_SPANS = 10  # each member's say in an ensemble
 
 
 class Reader:
-    """Make one with `Reader.load`."""
+    """Make one with `Reader.load`. Several threads may use it at once."""
 
     def __init__(self, networks: Sequence["Network"], max_answer_tokens: int | None = None) -> None:
         if max_answer_tokens is not None and max_answer_tokens < 1:
@@ -58,21 +59,21 @@ class Reader:
 
     def answers(self, question: str, passage: str, top_k: int = 5) -> list[Answer]:
         """The best spans, best first."""
-        for name, text in (("question", question), ("passage", passage)):
-            if is_blank(text):
-                raise UserError(f"The {name} is empty or invisible. Give at least one word.")
+        _require_words(question, passage)
         return self.answer_batch([(question, passage)], top_k)[0]
+
+    def explain(self, question: str, passage: str, top_k: int = 5) -> Explanation:
+        """The best spans, with a page that shows their probabilities and the attention."""
+        network = self._only_network("--explain")
+        _require_words(question, passage)
+        _check_limits([(question, passage)], top_k)
+        (reading,) = filter(None, network.read([(question, passage)]))
+        return explain(network, question, reading, reading.best_spans(self._limits[0], top_k))
 
     def answer_batch(self, pairs: Iterable[tuple[str, str]], top_k: int = 1) -> list[list[Answer]]:
         """The best spans for each (question, passage). An empty text gives an empty list."""
-        if top_k < 1:
-            raise UserError(f"--top_k must be at least 1, not {top_k}.")
         texts = list(pairs)
-        for index, (question, _) in enumerate(texts, start=1):
-            limits.check_question(question, f"Input {index}")
-        for passage, index in {pair[1]: index for index, pair in enumerate(texts, 1)}.items():
-            limits.check_passage(passage, f"Input {index}")
-
+        _check_limits(texts, top_k)
         count = top_k if len(self._networks) == 1 else max(top_k, ENSEMBLE_SPANS)
         members = [
             [reading.best_spans(limit, count) if reading else [] for reading in network.read(texts)]
@@ -84,3 +85,18 @@ class Reader:
         if len(self._networks) > 1:
             raise UserError(f"{purpose} takes one reader, not an ensemble. Name one run folder.")
         return self._networks[0]
+
+
+def _require_words(question: str, passage: str) -> None:
+    for name, text in (("question", question), ("passage", passage)):
+        if is_blank(text):
+            raise UserError(f"The {name} is empty or invisible. Give at least one word.")
+
+
+def _check_limits(texts: Sequence[tuple[str, str]], top_k: int) -> None:
+    if top_k < 1:
+        raise UserError(f"--top_k must be at least 1, not {top_k}.")
+    for index, (question, _) in enumerate(texts, start=1):
+        limits.check_question(question, f"Input {index}")
+    for passage, index in {pair[1]: index for index, pair in enumerate(texts, 1)}.items():
+        limits.check_passage(passage, f"Input {index}")

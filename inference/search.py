@@ -1,5 +1,6 @@
 """From start and end logits to answers."""
 
+import html
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +18,12 @@ class Answer:
     start: int
     end: int
     score: float
+
+    def _repr_html_(self) -> str:
+        return (
+            f'<mark class="tex2jax_ignore mathjax_ignore">{html.escape(self.text)}</mark> <small>'
+            f"characters {self.start:,} to {self.end:,}, probability {self.score:.3f}</small>"
+        )
 
 
 NO_ANSWER = Answer("", 0, 0, 0.0)
@@ -53,6 +60,10 @@ class Reading:
         """The reports' rule, which gives no answer when the best end is before the best start."""
         first, last = int(self.start.argmax()), int(self.end.argmax())
         return self._answer(first, last, -self.loss(first, last)) if first <= last else NO_ANSWER
+
+    def probabilities(self) -> list[np.ndarray]:
+        """Of each token's being the start, and the end."""
+        return [np.exp(logits - _logsumexp(logits)) for logits in (self.start, self.end)]
 
     def loss(self, first: int, last: int) -> float:
         """Cross-entropy of a start, plus that of an end."""

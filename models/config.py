@@ -54,6 +54,8 @@ class Config:
     highway_layers: int = _depth(0, "Embedding", "Highway layers over each word.")
     embedding_batch_norm: bool = setting(False, "Embedding", "Batch norm over the real words.")
     relevancy_filter: bool = setting(False, "Embedding", "Scale passage words by their best cosine with the question.")
+    word_features: bool = setting(False, "Embedding", "Add each word's matches with the other text, its shape and its rarity.")
+    aligned_vectors: bool = setting(False, "Embedding", "Add the other text's vectors, weighted by their likeness to each word.")
     embedding_dropout: float = _share(0.0, "Embedding", "Dropout on the embedded words.")
 
     encoder_size: int | None = _size(None, "Encoder", "Overrides --hidden_size.")
@@ -74,6 +76,7 @@ class Config:
     modeling_size: int | None = _size(None, "Modelling", "Overrides --hidden_size.")
     modeling_cell: str | None = setting(None, "Modelling", "Overrides --cell.", choices=_CELLS)
     modeling_directions: str = setting("concat", "Modelling", "As --encoder_directions.", choices=("one", "concat", "sum"))
+    self_attention: bool = setting(False, "Modelling", "Then attend from the passage to itself, and read it once more.")
 
     decoder: str = setting("dense", "Decoder", "How start and end are scored.", choices=tuple(DECODERS))
     decoder_size: int | None = _size(None, "Decoder", "Overrides --hidden_size.")
@@ -119,6 +122,8 @@ class Config:
                 return f"{needs}, which a sum mixes up. Add --encoder_directions=concat."
             if self.sentinels:
                 return f"{needs}, and has no softmax for a sentinel to join. Add --nosentinels."
+        if self.attention == "fused" and self.sentinels:
+            return "--attention=fused needs each word's vector, which a sentinel lacks. Add --nosentinels."
         if self.authors_end_layer and self.decoder != "bidaf":
             return "--authors_end_layer is part of BiDAF's decoder. Add --decoder=bidaf."
         if self.weight_decay and self.optimizer != "adamw":
@@ -128,6 +133,11 @@ class Config:
     @property
     def examples_per_step(self) -> int:
         return self.batch_size * self.accumulation_steps
+
+    @property
+    def extra_inputs(self) -> list[str]:
+        """What the model takes for each word, beside its id."""
+        return ["characters"] * (self.characters != "none") + ["traits"] * self.word_features
 
     def replace(self, **changes: Any) -> "Config":
         known = self.to_dict()

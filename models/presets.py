@@ -173,6 +173,32 @@ PRESETS = {
             batch_size=60,
         ),
     ),
+    "fast_reader": Preset(
+        "Ours: the most F1 for each minute of CPU",
+        10,
+        dict(
+            hidden_size=64,
+            dropout=0.15,
+            word_features=True,
+            aligned_vectors=True,
+            embedding_dropout=0.15,
+            encoder_directions="concat",
+            attention="fused",
+            attention_size=128,
+            mixing="relu",
+            modeling_layers=1,
+            self_attention=True,
+            decoder="conditioned",
+            max_passage_tokens=300,
+            long_passages="windows",
+            optimizer="adamw",
+            learning_rate=3e-3,
+            weight_decay=0.02,
+            beta2=0.98,
+            warmup_steps=100,
+            anneal_from=0.3,
+        ),
+    ),
 }
 
 

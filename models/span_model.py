@@ -13,7 +13,11 @@ from spanreader.errors import UserError
 from spanreader.layers import native
 from spanreader.layers.base import serializable
 from spanreader.layers.contracts import Tensor
+from spanreader.layers.embedding.alignment import Alignment
+from spanreader.layers.embedding.word_features import WordFeatures
+from spanreader.layers.features import blocks
 from spanreader.layers.linear import Linear
+from spanreader.layers.self_attention import SelfAttention
 from spanreader.layers.sentinel import Sentinel
 from spanreader.layers.stacking import HorizontalStack, VerticalStack
 from spanreader.models.config import Config
@@ -64,10 +68,11 @@ def _seeded(seed: int) -> Iterator[None]:
 class SpanModel(keras.Model):
     """Scores every passage word as the start and as the end of the answer.
 
-    Inputs are a dict of ids, 0 for padding: "passage" and "question", `(batch, words)`, and with
-    character layers "passage_characters" and "question_characters", `(batch, words, 16)`. Outputs
-    are the decoder's logits, and "attention", `(batch, passage, question)`. The model brings its
-    own loss: compile it with an optimizer alone, and fit it to `(batch, count, 2)` gold spans.
+    Inputs are a dict of ids, 0 for padding: "passage" and "question", `(batch, words)`. Character
+    layers add "passage_characters" and "question_characters", `(batch, words, 16)`, and word
+    features "passage_traits" and "question_traits", `(batch, words, 6)`. Outputs are the decoder's
+    logits, and "attention", `(batch, passage, question)`. The model brings its own loss: compile it
+    with an optimizer alone, and fit it to `(batch, count, 2)` gold spans.
     """
 
     def __init__(
@@ -81,6 +86,8 @@ class SpanModel(keras.Model):
         self.supports_jit = False
         self.config = c = config
         self.embedder = Embedder(c, (vectors_shape[0], vectors_shape[1]), name="embedder")
+        self.alignment = Alignment(c.hidden_size, name="alignment") if c.aligned_vectors else None
+        self.word_features = WordFeatures(name="word_features") if c.word_features else None
 
         encoder_size = c.encoder_size or c.hidden_size
         self.encoder = HorizontalStack(
@@ -93,7 +100,7 @@ class SpanModel(keras.Model):
             name="encoder",
         )
         self.sentinel = Sentinel(name="sentinel") if c.sentinels else None
-        self.projection = self.mixing = self.modeling = None
+        self.projection = self.mixing = self.modeling = self.self_attention = None
         if c.question_projection:
             encoded_width = encoder_size * (2 if c.encoder_directions == "concat" else 1)
             self.projection = Linear(encoded_width, "tanh", initializer="identity", name="question")
@@ -101,19 +108,16 @@ class SpanModel(keras.Model):
         self.attention = ATTENTIONS[c.attention](c) if attention is None else attention
         if c.mixing != "none":
             self.mixing = Linear(c.attention_size or c.hidden_size, c.mixing, name="mixing")
+        size, cell = c.modeling_size or c.hidden_size, c.modeling_cell or c.cell
+        rnn = (size, cell, c.modeling_directions, c.dropout)
         if c.modeling_layers:
-            self.modeling = VerticalStack(
-                c.modeling_layers,
-                c.modeling_size or c.hidden_size,
-                c.modeling_cell or c.cell,
-                c.modeling_directions,
-                c.dropout,
-                name="modeling",
-            )
+            self.modeling = VerticalStack(c.modeling_layers, *rnn, name="modeling")
+        if c.self_attention:
+            self.self_attention = SelfAttention(*rnn, name="self_attention")
         self.decoder = DECODERS[c.decoder](c)
 
         # One tiny batch builds every layer, so that `summary` and loading work at once.
-        shapes = input_shapes(c.characters != "none")
+        shapes = input_shapes(c.extra_inputs)
         with native.choose(native=False):
             self({name: ops.ones([n or 2 for n in shapes[name]], "int32") for name in shapes})
         if c.equal_initial_weights:
@@ -126,7 +130,18 @@ class SpanModel(keras.Model):
         passage_mask = ops.not_equal(inputs["passage"], PADDING)
         question_mask = ops.not_equal(inputs["question"], PADDING)
 
-        passage, question = self.embedder(inputs, passage_mask, question_mask, training=training)
+        vectors = self.embedder(inputs, passage_mask, question_mask, training=training)
+        passage, question = ([each] for each in vectors)  # blocks, which stand for their join
+        if self.alignment is not None:
+            from_question, from_passage = self.alignment(*vectors, passage_mask, question_mask)
+            passage.append(from_question)
+            question.append(from_passage)
+        if self.word_features is not None:
+            traits = inputs["passage_traits"], inputs["question_traits"]
+            passage.append(self.word_features(*traits))
+            question.append(self.word_features(*traits[::-1]))
+        word_features = [] if self.word_features is None else passage[-1:]
+
         question, passage = self.encoder(
             question, passage, question_mask, passage_mask, training=training
         )
@@ -135,16 +150,22 @@ class SpanModel(keras.Model):
         if self.projection is not None:
             question = self.projection(question)
 
-        attended, weights = self.attention(passage, question, passage_mask, question_mask)
+        more = vectors if getattr(self.attention, "reads_vectors", False) else ()
+        attended, weights = self.attention(passage, question, passage_mask, question_mask, *more)
         if self.sentinel is not None:
             weights = weights[:, :, 1:]
         if self.mixing is not None:
             attended = self.mixing(attended)
+
         modeled = attended
         if self.modeling is not None:
-            modeled = self.modeling(attended, passage_mask, training=training)[-1]
+            inputs_of_modeling = blocks(attended) + word_features
+            modeled = self.modeling(inputs_of_modeling, passage_mask, training=training)[-1]
+        if self.self_attention is not None:
+            modeled = self.self_attention(modeled, attended, passage_mask, training=training)
 
-        logits = self.decoder(modeled, attended, passage_mask, training=training)
+        more = (question, question_mask) if self.decoder.reads_question else ()
+        logits = self.decoder(modeled, attended, passage_mask, *more, training=training)
         return {**logits, "attention": weights}
 
     def example_losses(self, outputs: dict[str, Tensor], spans: Tensor) -> Tensor:

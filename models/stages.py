@@ -18,9 +18,13 @@ def _attention(target: str, *arguments: Any) -> Any:
     return layer(*arguments, name="attention")
 
 
-def _decoder(target: str, c: "Config", *arguments: Any) -> Any:
+def _decoder(target: str, *arguments: Any) -> Any:
     layer = pkgutil.resolve_name(f"spanreader.layers.decoders.{target}")
-    return layer(c.decoder_size or c.hidden_size, *arguments, name="decoder")
+    return layer(*arguments, name="decoder")
+
+
+def _units(c: "Config") -> int:
+    return c.decoder_size or c.hidden_size
 
 
 def _halves(c: "Config") -> int:
@@ -31,8 +35,8 @@ def _match(c: "Config") -> tuple[int, str, str, float]:
     return c.attention_size or c.hidden_size, c.cell, c.match_directions, c.dropout
 
 
-def _rnn(c: "Config") -> tuple[str, str, float]:
-    return c.cell, c.decoder_directions, c.dropout
+def _rnn(c: "Config") -> tuple[int, str, str, float]:
+    return _units(c), c.cell, c.decoder_directions, c.dropout
 
 
 ATTENTIONS: dict[str, Factory] = {
@@ -46,17 +50,21 @@ ATTENTIONS: dict[str, Factory] = {
         "matching:MultiPerspectiveMatching", c.perspectives, _halves(c)
     ),
     "bidaf": lambda c: _attention("flow:AttentionFlow"),
+    "fused": lambda c: _attention("fused:FusedAttention", c.hidden_size),
 }
 
 DECODERS: dict[str, Factory] = {
-    "dense": lambda c: _decoder("dense:DenseDecoder", c, c.dense_layers),
-    "baseline": lambda c: _decoder("stacked:BaselineDecoder", c, *_rnn(c)),
-    "vertical": lambda c: _decoder("stacked:VerticalDecoder", c, *_rnn(c)),
-    "horizontal": lambda c: _decoder("stacked:HorizontalDecoder", c, *_rnn(c), c.start_feeds_end),
-    "pointer": lambda c: _decoder("pointer:AnswerPointer", c, c.cell),
-    "dynamic_mlp": lambda c: _decoder("dynamic:DynamicDecoder", c, c.cell, c.iterations, None),
-    "dynamic_maxout": lambda c: _decoder(
-        "dynamic:DynamicDecoder", c, c.cell, c.iterations, c.maxout_pool
+    "dense": lambda c: _decoder("dense:DenseDecoder", _units(c), c.dense_layers),
+    "baseline": lambda c: _decoder("stacked:BaselineDecoder", *_rnn(c)),
+    "vertical": lambda c: _decoder("stacked:VerticalDecoder", *_rnn(c)),
+    "horizontal": lambda c: _decoder("stacked:HorizontalDecoder", *_rnn(c), c.start_feeds_end),
+    "pointer": lambda c: _decoder("pointer:AnswerPointer", _units(c), c.cell),
+    "dynamic_mlp": lambda c: _decoder(
+        "dynamic:DynamicDecoder", _units(c), c.cell, c.iterations, None
     ),
-    "bidaf": lambda c: _decoder("flow:FlowDecoder", c, *_rnn(c), c.authors_end_layer),
+    "dynamic_maxout": lambda c: _decoder(
+        "dynamic:DynamicDecoder", _units(c), c.cell, c.iterations, c.maxout_pool
+    ),
+    "bidaf": lambda c: _decoder("flow:FlowDecoder", *_rnn(c), c.authors_end_layer),
+    "conditioned": lambda c: _decoder("conditioned:ConditionedPointer"),
 }

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from spanreader.preprocessing.pairs import Pair
+from spanreader.preprocessing.traits import TRAITS, traits
 from spanreader.preprocessing.vocabulary import WORD_LENGTH, Vocabulary, spellings
 
 Inputs = dict[str, np.ndarray]
@@ -12,28 +13,31 @@ Inputs = dict[str, np.ndarray]
 _POOL_BATCHES = 50  # sorted together: enough to leave 3% padding, few enough to mix the epochs
 
 
-def input_shapes(characters: bool) -> dict[str, tuple[int | None, ...]]:
+# What a model may take beside each word's id: how to make it from the forms, and its width.
+_EXTRAS = {"characters": (spellings, WORD_LENGTH), "traits": (traits, TRAITS)}
+
+
+def input_shapes(extras: Sequence[str]) -> dict[str, tuple[int | None, ...]]:
     """The names and shapes of a model's inputs, all int32."""
     shapes: dict[str, tuple[int | None, ...]] = {"passage": (None, None), "question": (None, None)}
-    if characters:
-        shapes |= {f"{text}_characters": (None, None, WORD_LENGTH) for text in shapes}
-    return shapes
+    return shapes | {f"{text}_{x}": (None, None, _EXTRAS[x][1]) for x in extras for text in shapes}
 
 
 class Padder:
     """Looks up the forms of one `TokenTable` in one vocabulary."""
 
-    def __init__(self, forms: Sequence[str], vocabulary: Vocabulary, characters: bool) -> None:
+    def __init__(
+        self, forms: Sequence[str], vocabulary: Vocabulary, extras: Sequence[str] = ()
+    ) -> None:
         self.rows = np.array([vocabulary.row(form) for form in forms], np.int32)
-        self.spellings = spellings(forms) if characters else None
+        self.extras = {name: _EXTRAS[name][0](forms) for name in extras}
 
     def inputs(self, pairs: Sequence[Pair]) -> Inputs:
         inputs = {}
         for text in ("passage", "question"):
             forms = _pad([getattr(pair, text) for pair in pairs], 0)
             inputs[text] = self.rows[forms]
-            if self.spellings is not None:
-                inputs[f"{text}_characters"] = self.spellings[forms]
+            inputs |= {f"{text}_{name}": table[forms] for name, table in self.extras.items()}
         return inputs
 
 

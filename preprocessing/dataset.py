@@ -35,13 +35,13 @@ def sharded_dataset(
             for group in groups:
                 yield tuple(shard(batch, number) for number in group)
 
-    signature = (shard_signature(padder.spellings is not None),) * len(groups[0])
+    signature = (shard_signature(list(padder.extras)),) * len(groups[0])
     return tf.data.Dataset.from_generator(elements, output_signature=signature).prefetch(4)
 
 
-def shard_signature(characters: bool) -> Shard:
+def shard_signature(extras: Sequence[str]) -> Shard:
     return Shard(
-        {name: tf.TensorSpec(shape, tf.int32) for name, shape in input_shapes(characters).items()},
+        {name: tf.TensorSpec(shape, tf.int32) for name, shape in input_shapes(extras).items()},
         tf.TensorSpec((None, None, 2), tf.int32),
         tf.TensorSpec((None,), tf.float32),
         tf.TensorSpec((), tf.int32),

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from spanreader.models.presets import preset
     from spanreader.models.span_model import build_model
     from spanreader.training.curves import plot_curves
+    from spanreader.training.fine_tuning import fine_tuning_config
     from spanreader.training.loop import train_reader
     from spanreader.training.run_folder import load_history
 
@@ -23,6 +24,7 @@ __all__ = [
     "build_model",
     "evaluate_predictions",
     "evaluate_reader",
+    "fine_tuning_config",
     "load_history",
     "plot_curves",
     "preset",
@@ -37,6 +39,7 @@ _HOMES = {
     "build_model": "models.span_model",
     "evaluate_predictions": "inference.evaluation",
     "evaluate_reader": "inference.evaluation",
+    "fine_tuning_config": "training.fine_tuning",
     "load_history": "training.run_folder",
     "plot_curves": "training.curves",
     "preset": "models.presets",

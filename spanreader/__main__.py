@@ -7,6 +7,7 @@ _COMMANDS = {
     "train": ("train", "train a reader, or resume its run"),
     "evaluate": ("evaluate", "score a reader or a predictions file"),
     "predict": ("predict", "answer one question, or a file of them"),
+    "export": ("inference.export", "write a run's reader as one slim file"),
     "reproduce": ("experiments.reproduce", "train and record the declared experiments"),
     "results": (
         "experiments.results_command",

@@ -31,12 +31,20 @@ def ragged_inputs(passages=(9, 4, 1, 6), questions=(3, 5, 2, 1), seed=0):
     spellings = random.integers(1, 256, (WORDS, WORD_LENGTH))
     spellings *= np.arange(WORD_LENGTH) < random.integers(1, WORD_LENGTH + 1, (WORDS, 1))
     spellings[0] = 0
-    inputs = {}
+    numbers = np.arange(WORDS)
+    kinds = [
+        numbers,
+        (numbers + 1) // 2,
+        (numbers + 3) // 4,
+        *(numbers % n == 1 for n in (2, 3, 5)),
+    ]
+    traits, inputs = np.stack(kinds, axis=1), {}
     for text, lengths in (("passage", passages), ("question", questions)):
         ids = random.integers(1, WORDS, (len(lengths), max(lengths)))
         ids[0, 0] = 1
         inputs[text] = (ids * mask_of(lengths)).astype("int32")
         inputs[f"{text}_characters"] = spellings[inputs[text]].astype("int32")
+        inputs[f"{text}_traits"] = traits[inputs[text]].astype("int32")
     return inputs
 
 

@@ -70,3 +70,15 @@ def recurrent(layer, words, initial=None):
         outputs.append(output)
         states.append(state)
     return merge(outputs, layer.directions), np.array(states)
+
+
+def attend(affinity, words, others, values):
+    """The fast reader's att(a, b, v), and its weights."""
+    kernel = array(affinity.keys.kernel)
+    scores = 0.5 * np.maximum(words @ kernel, 0) @ np.maximum(others @ kernel, 0).T
+    weights = np.array([softmax(row) for row in scores])
+    return weights @ values, weights
+
+
+def pool(layer, words):
+    return softmax(affine(layer.score, words)[:, 0]) @ words

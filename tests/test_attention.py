@@ -6,6 +6,7 @@ import pytest
 from spanreader.layers.attention.coattention import Coattention
 from spanreader.layers.attention.dot import BilinearAttention, DotAttention
 from spanreader.layers.attention.flow import AttentionFlow
+from spanreader.layers.attention.fused import FusedAttention
 from spanreader.layers.attention.match_lstm import MatchLSTM
 from spanreader.layers.attention.matching import CosineMatching, MultiPerspectiveMatching
 from spanreader.layers.attention.none import NoAttention
@@ -79,7 +80,16 @@ def match_lstm(layer, passage, question):
     return ref.merge(outputs, layer.directions), np.mean(all_weights, axis=0)
 
 
+def fused(layer, passage, question):
+    """The test's word vectors are the cosines of the encodings."""
+    texts = [cat(text, np.cos(text)) for text in (passage, question)]
+    summaries, weights = ref.attend(layer.affinity, *texts, question)
+    pooled = ref.pool(layer.pooling, question)
+    return [cat(h, h * a, a, pooled) for h, a in zip(passage, summaries, strict=True)], weights
+
+
 CASES = {
+    "fused": (lambda: FusedAttention(5), fused),
     "none": (NoAttention, no_attention),
     "none, two directions": (lambda: NoAttention(2), no_attention),
     "dot": (DotAttention, dot),
@@ -108,9 +118,10 @@ def test_attention_matches_its_equations(path, case):
     question, question_mask = ragged(question_lengths, 6, seed=1)
     made = make()
     layer = type(made).from_config(made.get_config())
-    layer(passage, question, passage_mask, question_mask)
+    vectors = [np.cos(passage), np.cos(question)] if case == "fused" else []
+    layer(passage, question, passage_mask, question_mask, *vectors)
     randomize(layer)
-    features, weights = layer(passage, question, passage_mask, question_mask)
+    features, weights = layer(passage, question, passage_mask, question_mask, *vectors)
     joined = join(features)
     kernel = np.random.default_rng(3).normal(size=(joined.shape[-1], 3)).astype("float32")
     projected = project(features, kernel)

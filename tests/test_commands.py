@@ -33,7 +33,7 @@ def test_help_is_grouped_and_names_every_setting():
 def test_the_presets_are_listed():
     text = without_tensorflow("train.py", "--list_presets")
     assert re.findall(r"^(\w+): ", text, re.MULTILINE) == list(PRESETS)
-    assert len(PRESETS) == 16
+    assert len(PRESETS) == 17
 
 
 def test_train_then_evaluate_then_rescore(tmp_path):
@@ -117,6 +117,7 @@ def test_mistakes_in_scoring(trained, tmp_path):
     ("name", "changes", "message"),
     [
         ("dcn", dict(attention="none"), "--nosentinels"),
+        ("dcn", dict(attention="fused"), "--nosentinels"),
         ("sos", dict(authors_end_layer=True), "--decoder=bidaf"),
         ("sos", dict(weight_decay=0.1), "--optimizer=adamw"),
         ("sos", dict(hidden=3), "Did you mean 'hidden_size'"),

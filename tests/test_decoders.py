@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from spanreader.layers.decoders.conditioned import ConditionedPointer
 from spanreader.layers.decoders.dense import DenseDecoder
 from spanreader.layers.decoders.dynamic import DynamicDecoder
 from spanreader.layers.decoders.flow import FlowDecoder
@@ -89,7 +90,15 @@ def dynamic(layer, words, attended):
     return rounds
 
 
+def conditioned(layer, words, question):
+    """The test's second sequence serves as the question."""
+    q = ref.pool(layer.pooling, question)
+    start = words @ affine(layer.start, 0.3 * q)
+    return [(start, words @ affine(layer.end, 0.3 * cat(q, softmax(start) @ words)))]
+
+
 CASES = {
+    "conditioned": (ConditionedPointer, conditioned),
     "dense": (lambda: DenseDecoder(5), dense),
     "dense, two layers": (lambda: DenseDecoder(5, 2), dense),
     "baseline": (lambda: BaselineDecoder(5), baseline),
@@ -116,9 +125,10 @@ def test_decoder_and_its_loss_match_their_equations(path, case):
     spans = np.array([[[length // 3, length - 1]] for length in lengths])
     made = make()
     layer = type(made).from_config(made.get_config())
-    layer(words, attended, mask)
+    question = [attended, mask] if layer.reads_question else []
+    layer(words, attended, mask, *question)
     randomize(layer)
-    logits = layer(words, attended, mask)
+    logits = layer(words, attended, mask, *question)
     losses = layer.loss(logits, spans)
 
     counts = set()

@@ -17,7 +17,7 @@ from spanreader.training.step import TrainingStep
 from tests.helpers import WORDS, assert_close, tiny_model
 
 FORMS = ["", *(f"w{n}" for n in range(WORDS - 2))]
-PADDER = Padder(FORMS, Vocabulary(FORMS[1:]), characters=False)
+PADDER = Padder(FORMS, Vocabulary(FORMS[1:]))
 RANDOM = np.random.default_rng(0)
 BATCH = [Pair(RANDOM.integers(1, 30, n), RANDOM.integers(1, 30, 3), ((1, 2),)) for n in range(3, 8)]
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from spanreader import storage
 from spanreader.errors import UserError
+from spanreader.inference.saved import SavedReader
 from spanreader.models.config import Config
 from spanreader.preprocessing import pairs as selecting
 from spanreader.preprocessing.batches import Padder
@@ -17,6 +18,7 @@ from spanreader.preprocessing.files import explaining
 from spanreader.preprocessing.split import split_validation
 from spanreader.preprocessing.tokens import TokenTable
 from spanreader.preprocessing.vocabulary import RESERVED, UNKNOWN, Vocabulary, fold
+from spanreader.training.fine_tuning import with_new_words
 
 log = logging.getLogger(__name__)
 
@@ -26,8 +28,9 @@ _TRAIN_SAMPLE = 1000
 @dataclass(frozen=True)
 class Sources:
     train_file: Path
-    glove: Path
+    glove: Path | None  # a saved reader to start from brings vectors of its own
     validation_file: Path | None = None
+    init_from: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class TrainingData:
     vectors: np.ndarray
     train_sample: list[Example]  # scored beside validation, to show overfitting
     validation: list[Example]
+    start: SavedReader | None = None  # has the first weights
 
 
 def prepare_data(config: Config, sources: Sources, cache: Path) -> TrainingData:
@@ -59,15 +63,17 @@ def prepare_data(config: Config, sources: Sources, cache: Path) -> TrainingData:
     if not pairs:
         raise UserError(f"{sources.train_file} has no example left to train on. See the warnings.")
 
-    vocabulary, vectors = _trimmed_vectors(config, sources.glove, table, cache)
-    padder = Padder(table.forms, vocabulary, config.characters != "none")
+    start = None if sources.init_from is None else SavedReader.read(sources.init_from)
+    words, vectors = _word_vectors(config, sources.glove, start, table, cache)
+    vocabulary = Vocabulary(words)
+    padder = Padder(table.forms, vocabulary, config.extra_inputs)
     unknown = np.mean(padder.rows[table.arrays["forms"]] == UNKNOWN)
     log.info(
         "Training on %s examples, with answers of up to %d tokens. %s: kept %s words of %d "
         "dimensions; %.1f%% of tokens are unknown.",
         f"{len(pairs):,}",
         config.max_answer_tokens,
-        sources.glove,
+        sources.init_from or sources.glove,
         f"{len(vocabulary.words):,}",
         vectors.shape[1],
         100 * unknown,
@@ -76,7 +82,7 @@ def prepare_data(config: Config, sources: Sources, cache: Path) -> TrainingData:
         : min(_TRAIN_SAMPLE, len(validation))
     ]
     sample = [examples[index] for index in chosen]
-    return TrainingData(config, pairs, padder, vocabulary, vectors, sample, validation)
+    return TrainingData(config, pairs, padder, vocabulary, vectors, sample, validation, start)
 
 
 def describe_sources(sources: Sources) -> dict[str, dict[str, str] | None]:
@@ -110,9 +116,14 @@ def _selection(config: Config) -> selecting.Selection:
     )
 
 
-def _trimmed_vectors(
-    config: Config, path: Path, table: TokenTable, cache: Path
-) -> tuple[Vocabulary, np.ndarray]:
+def _word_vectors(
+    config: Config, path: Path | None, start: SavedReader | None, table: TokenTable, cache: Path
+) -> tuple[list[str], np.ndarray]:
+    if path is None:
+        assert start is not None
+        return start.words, start.vectors
     needed = set(map(fold, table.forms))
     words, vectors = cached_vectors(path, needed, config.frequent_words, config.glove_size, cache)
-    return Vocabulary(words), np.pad(vectors, [(RESERVED, 0), (0, 0)])
+    if start is not None:
+        return with_new_words(start, words, vectors, path)
+    return words, np.pad(vectors, [(RESERVED, 0), (0, 0)])

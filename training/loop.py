@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from spanreader import storage
 from spanreader.errors import UserError
+from spanreader.inference.saved import find_reader
 from spanreader.models.config import Config
 from spanreader.models.presets import PRESETS
 from spanreader.preprocessing.downloads import given_or_official
 from spanreader.training.data import Sources, TrainingData, describe_sources, prepare_data
+from spanreader.training.fine_tuning import check_same_network
 from spanreader.training.resume import check_same_run, with_changes
 from spanreader.training.run_folder import History, RunFolder
 from spanreader.training.schedule import Budget, Cadence
@@ -30,6 +32,7 @@ def train_reader(
     train_file: storage.PathLike | None = None,
     glove: storage.PathLike | None = None,
     validation_file: storage.PathLike | None = None,
+    init_from: storage.PathLike | None = None,
     epochs: float | None = None,
     max_steps: int | None = None,
     max_minutes: float | None = None,
@@ -44,6 +47,7 @@ def train_reader(
     The arguments are `train.py`'s flags. Without a budget, the preset's own epochs apply.
 
     Args:
+        init_from: a saved reader to fine-tune. Take `config` from `fine_tuning_config`.
         attention: makes your own attention layer, when `config.attention` is "custom".
         strategy: a `tf.distribute.Strategy`, to train on several devices or workers.
     """
@@ -53,6 +57,9 @@ def train_reader(
     cadence = Cadence(evaluations, checkpoint_seconds)
     folder = RunFolder(run_dir)
     check_same_run(folder, config)
+    start = None if init_from is None else find_reader(init_from)
+    if start is not None:
+        check_same_network(config, start)
 
     from spanreader.models.span_model import check_attention
     from spanreader.training.devices import Placement, explaining_device_faults
@@ -61,8 +68,9 @@ def train_reader(
     placement = Placement.choose(config, strategy)
     sources = Sources(
         given_or_official(train_file, "train", cache_dir),
-        given_or_official(glove, "glove", cache_dir),
+        None if start and glove is None else given_or_official(glove, "glove", cache_dir),
         None if validation_file is None else Path(validation_file).expanduser(),
+        start,
     )
     with contextlib.ExitStack() as stack, explaining_device_faults():
         # A new folder is made only once the data has proved good.
@@ -125,4 +133,11 @@ def _train(
             f"The loss or its gradient is not finite after step {progress.step}. The best reader "
             "and the last checkpoint are whole: run again with a lower --learning_rate."
         ) from None
+    if data.start is not None and placement.is_chief:
+        best = max(progress.history, key=lambda row: row["validation_f1"])
+        before, after = (
+            "{validation_f1:.1f} / {validation_exact_match:.1f}".format(**row)
+            for row in (progress.history[0], best)
+        )
+        log.info("Validation F1 / EM: %s before fine-tuning, and %s after.", before, after)
     return progress.history

@@ -9,7 +9,7 @@ from tqdm.auto import tqdm
 
 from spanreader.errors import UserError
 from spanreader.inference.network import Network
-from spanreader.inference.saved import save_network
+from spanreader.inference.saved import blaming, save_network
 from spanreader.models.span_model import AttentionFactory, build_model
 from spanreader.preprocessing.batches import batches_per_epoch, training_batches
 from spanreader.training.data import TrainingData
@@ -38,6 +38,9 @@ class Run:
         self.steps_per_epoch = batches_per_epoch(len(self.data.pairs), config.examples_per_step)
         with self.placement.scope():
             model = build_model(config, self.data.vectors, self.attention)
+        if self.data.start is not None:
+            with blaming("--init_from"):
+                self.data.start.copy_weights_to(model)
         self.update = TrainingStep(model, self.placement)
         # A plain twin is scored and saved: on one device, in float32, with the averaged weights.
         twin = build_model(config, self.data.vectors, self.attention)
@@ -55,6 +58,8 @@ class Run:
 
     def train(self) -> None:
         progress = self.progress
+        if self.data.start is not None and not progress.history and self.placement.is_chief:
+            self._evaluate()  # the score to beat; if no step does, these weights are kept
         batches = training_batches(
             self.data.pairs, self.config.examples_per_step, self.config.seed, progress.step
         )
@@ -137,8 +142,9 @@ class Run:
             "epoch": progress.step / self.steps_per_epoch,
             "minutes": progress.seconds / 60,
             "learning_rate": learning_rate(self.config, progress.step, self.spent),
-            "batch_loss": self._recent_loss(),
         }
+        if progress.step:
+            row["batch_loss"] = self._recent_loss()
         parts = {"train": self.data.train_sample, "validation": self.data.validation}
         for part, examples in parts.items():
             row |= {f"{part}_{name}": x for name, x in measure(self.network, examples).items()}
@@ -150,8 +156,10 @@ class Run:
         progress.recent_loss = 0.0
         write_reports(self.folder, progress.history)
         log.info(
-            "Step %(step)d, epoch %(epoch).2f, %(minutes).1f min: loss %(batch_loss).2f, train F1 "
-            "%(train_f1).1f, validation F1 %(validation_f1).1f / EM %(validation_exact_match).1f"
+            "Step %(step)d, epoch %(epoch).2f, %(minutes).1f min: "
+            + ("loss %(batch_loss).2f, " if progress.step else "")
+            + "train F1 %(train_f1).1f, "
+            + "validation F1 %(validation_f1).1f / EM %(validation_exact_match).1f"
             + (" (best)" if best else ""),
             row,
         )

@@ -42,7 +42,7 @@ class TrainingStep:
         decay = self.config.weight_average
         self.average = WeightAverage(self.weights if decay else [], decay)
 
-        shard = shard_signature(self.config.characters != "none")
+        shard = shard_signature(self.config.extra_inputs)
         scalars = [tf.TensorSpec((), tf.int64), tf.TensorSpec((), tf.float32)]
         # Traced and optimized once, however many shards call it.
         self._shard_sums = tf.function(
@@ -71,8 +71,7 @@ class TrainingStep:
         workers of their `votes`: with those, all workers decide alike when to stop.
         """
         inputs = (np.array(step, np.int64), np.array(rate, np.float32), np.array(votes, np.float32))
-        with native.choose(bfloat16=self.config.mixed_precision):
-            loss, agreed = self._update(feed, *inputs)
+        loss, agreed = self._update(feed, *inputs)
         return float(loss), agreed.numpy()
 
     def _take_step(self, feed: Any, step: tf.Tensor, rate: tf.Tensor, votes: tf.Tensor) -> Any:
@@ -126,7 +125,8 @@ class TrainingStep:
         share = tf.reduce_sum(shard.weights)
 
         with tf.GradientTape() as tape, keras.StatelessScope(states, True) as scope:
-            outputs = self.model(shard.inputs, training=True)
+            with native.choose(bfloat16=self.config.mixed_precision):
+                outputs = self.model(shard.inputs, training=True)
             loss = tf.reduce_sum(shard.weights * self.model.example_losses(outputs, shard.spans))
             loss += share * sum(self.model.losses)
             scaled = loss * loss_scale

@@ -24,7 +24,7 @@ def training_flop(workload: Workload) -> float:
     config, random = workload.config, np.random.default_rng(0)
     model = build_model(config, workload.vectors)
     inputs = {}
-    for name, shape in input_shapes(config.characters != "none").items():
+    for name, shape in input_shapes(config.extra_inputs).items():
         words = round(np.mean([len(getattr(pair, name.split("_")[0])) for pair in workload.pairs]))
         highest = len(workload.vectors) if len(shape) == 2 else ALPHABET
         inputs[name] = random.integers(1, highest, [1, words, *filter(None, shape)], np.int32)

@@ -81,21 +81,20 @@ def benchmark(command: Command) -> None:
         raise UserError("--rounds and --batches must be at least 1.")
     command.check_outputs(["output"], ["train_file", "glove"])
     configs = [preset(name) for name in command.names or PRESETS]
-    sources = Sources(
-        given_or_official(flags.train_file, "train", flags.cache_dir),
-        given_or_official(flags.glove, "glove", flags.cache_dir),
-    )
+    glove = given_or_official(flags.glove, "glove", flags.cache_dir)
+    sources = Sources(given_or_official(flags.train_file, "train", flags.cache_dir), glove)
     if flags.scaling:
         if command.names or flags.output:
             raise UserError("--scaling takes neither presets nor --output. Leave them out.")
         print(f"{describe_machine()}.\n\n{markdown(scaling_table(sources))}", end="")
         return
-    data = prepare_data(preset("bidaf"), sources, storage.cache_folder(flags.cache_dir))
+    every_input = preset("bidaf", word_features=True)
+    data = prepare_data(every_input, sources, storage.cache_folder(flags.cache_dir))
     runtime.start_tensorflow(tuned=False)
 
     results: dict[str, Any] = {
         "machine": describe_machine(),
-        "vectors": f"{sources.glove.name}, {data.vectors.shape[1]}d",
+        "vectors": f"{glove.name}, {data.vectors.shape[1]}d",
         "rounds": flags.rounds,
         "presets": {},
     }

@@ -22,7 +22,7 @@ class Workload:
 
     @classmethod
     def of(cls, config: Config, data: TrainingData, count: int) -> "Workload":
-        """`data` must have been prepared with characters."""
+        """`data` must have been prepared with every extra input."""
         size, pairs = config.batch_size, data.pairs
         epoch = itertools.islice(
             training_batches(pairs, size, 0), batches_per_epoch(len(pairs), size)
@@ -31,8 +31,7 @@ class Workload:
         batches = [by_length[int((n + 0.5) / count * len(by_length))] for n in range(count)]
         draws = np.random.default_rng(0).integers(0, len(pairs), (count, size))
         padder = copy.copy(data.padder)
-        if config.characters == "none":
-            padder.spellings = None
+        padder.extras = {name: padder.extras[name] for name in config.extra_inputs}
         return cls(
             config, data.vectors, padder, batches, [[pairs[n] for n in row] for row in draws]
         )

@@ -19,6 +19,8 @@ class Decoder(Layer):
     hugely negative on padding. The span from word i to word j scores `start[i] + end[j]`.
     """
 
+    reads_question = False  # if so, `call` also takes the encoded question and its mask
+
     def loss(self, logits: Logits, spans: Tensor, joint_length: int | None = None) -> Tensor:
         """One value for each row. The arguments are `span_loss`'s."""
         return span_loss(logits["start_logits"], logits["end_logits"], spans, joint_length)

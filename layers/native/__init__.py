@@ -1,10 +1,12 @@
 """Chooses between the native CPU kernels and stock Keras. Both use the same weights."""
 
 import contextlib
+import contextvars
 import functools
 import os
+import threading
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import keras
@@ -19,27 +21,36 @@ class _Choice:
     bfloat16: bool = False
 
 
-# Not thread-local: tf.distribute traces each replica in a thread of its own.
-_choice = _Choice()
+_USUAL = _Choice()
+_choice = contextvars.ContextVar("choice", default=_USUAL)
+_loading = threading.Lock()  # TensorFlow refuses to register an op twice
 
 
 @contextlib.contextmanager
 def choose(*, native: bool = True, bfloat16: bool = False) -> Iterator[None]:
-    """Sets the path for whatever is run eagerly, or traced, inside the block."""
-    global _choice
-    before = _choice
-    _choice = replace(before, native=before.native and native, bfloat16=bfloat16)
+    """Sets the path for whatever this thread runs eagerly, or traces, inside the block."""
+    token = _choice.set(_Choice(_choice.get().native and native, bfloat16))
     try:
         yield
     finally:
-        _choice = before
+        _choice.reset(token)
 
 
 def kernels() -> "Kernels | None":
     """The native kernels, compiled on first use, or None where the stock path should run."""
-    if not _choice.native or os.environ.get("SPANREADER_NATIVE") == "0":
+    if not _choice.get().native or os.environ.get("SPANREADER_NATIVE") == "0":
         return None
-    return _load(_choice.bfloat16)
+    with _loading:
+        return _load(_choice.get().bfloat16)
+
+
+def is_compiled() -> bool:
+    """Whether `kernels` would return at once."""
+    if _load.cache_info().currsize or keras.backend.backend() != "tensorflow":
+        return True
+    from spanreader.layers.native.build import is_cached
+
+    return is_cached()
 
 
 @functools.cache

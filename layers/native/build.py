@@ -1,5 +1,6 @@
 """Compiles the kernels against the installed TensorFlow, once for each source, version and CPU."""
 
+import functools
 import hashlib
 import logging
 import os
@@ -21,10 +22,9 @@ _FLAGS = ["-std=c++17", "-O2", "-march=native", "-ffp-contract=fast", "-fno-stri
 
 def load_library() -> Any | None:
     """The compiled ops, or None after one line that says why there are none."""
-    compiler = shlex.split(os.environ.get("CXX") or "c++")
-    compiler += _FLAGS + shlex.split(os.environ.get("SPANREADER_CXXFLAGS", ""))
+    compiler = _compiler()
     try:
-        path = storage.cache_folder() / "native" / f"kernels-{_fingerprint(compiler)}.so"
+        path = _cached_path(compiler)
         if _is_whole(path):
             return tf.load_op_library(str(path))
         with tempfile.TemporaryDirectory() as scratch:
@@ -41,6 +41,23 @@ def load_library() -> Any | None:
         reason = f"they could not be loaded ({str(error).splitlines()[0]})"
     log.warning("Using stock Keras, which is slower than the native kernels: %s.", reason)
     return None
+
+
+@functools.cache
+def is_cached() -> bool:
+    try:
+        return _is_whole(_cached_path(_compiler()))
+    except (OSError, subprocess.CalledProcessError):
+        return False
+
+
+def _compiler() -> list[str]:
+    extra_flags = shlex.split(os.environ.get("SPANREADER_CXXFLAGS", ""))
+    return shlex.split(os.environ.get("CXX") or "c++") + _FLAGS + extra_flags
+
+
+def _cached_path(compiler: list[str]) -> Path:
+    return storage.cache_folder() / "native" / f"kernels-{_fingerprint(compiler)}.so"
 
 
 def _fingerprint(compiler: list[str]) -> str:
