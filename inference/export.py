@@ -44,7 +44,7 @@ def export(command: Command) -> None:
         raise UserError("Give both --run_dir and --output.")
     if flags.words is not None and flags.words < 1:
         raise UserError(f"--words must be at least 1, not {flags.words}.")
-    flags.run_dir = str(find_reader(flags.run_dir))
+    flags["run_dir"].value = str(find_reader(flags.run_dir))
     command.check_outputs(["output"], ["run_dir"])
     whole, output = SavedReader.read(flags.run_dir), Path(flags.output).expanduser()
     kept = slim(whole, flags.words)

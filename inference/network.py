@@ -33,6 +33,7 @@ class Network:
         self.model = model
         self.vocabulary = vocabulary
         self.config = model.config
+        self._unused = True
 
     def read(self, texts: Sequence[tuple[str, str]]) -> list[Reading | None]:
         """Logits for each (question, passage), or None if one of the two has no token.
@@ -60,9 +61,7 @@ class Network:
                 kept, skip = places[index]
                 kept[:] = row[:, skip : skip + kept.shape[1]]
 
-        # One question does not wait for the compiler.
-        patient = len(texts) > 1 or "forward" in vars(self) or native.is_compiled()
-        forward = self.forward if patient else self._stock_forward
+        forward = self._forward_for(len(texts), len(pairs))
         with ThreadPoolExecutor(parallel_tasks()) as pool:
             list(pool.map(run, answering_batches(pairs)))
         return readings
@@ -73,14 +72,26 @@ class Network:
         """The question's tokens, those of the passage in `window`, and the weights between."""
         table, padder = self._tokenize([(question, passage)])
         pair = Pair(table[passage].forms[window], table[question].forms)
-        with native.choose(native=native.is_compiled()):
-            weights = np.asarray(self.model(padder.inputs([pair]))["attention"])[0]
+        weights = np.asarray(self._run_eagerly(padder.inputs([pair]))["attention"])[0]
         spell = table.forms.__getitem__
         return list(map(spell, pair.question)), list(map(spell, pair.passage)), weights
 
     def _tokenize(self, texts: Sequence[tuple[str, str]]) -> tuple[TokenTable, Padder]:
         table = TokenTable.of((text for pair in texts for text in pair), self.config.tokenizer)
         return table, Padder(table.forms, self.vocabulary, self.config.extra_inputs)
+
+    def _forward_for(self, questions: int, rows: int) -> Callable[[Inputs], Any]:
+        """A lone question never waits for the compiler, and the first not for tracing either."""
+        if questions > 1 or "forward" in vars(self):
+            return self.forward
+        first, self._unused = self._unused, False
+        if first and rows == 1:
+            return lambda inputs: _logits(self._run_eagerly(inputs))
+        return self.forward if native.is_compiled() else self._stock_forward
+
+    def _run_eagerly(self, inputs: Inputs) -> dict[str, Any]:
+        with native.choose(native=native.is_compiled()):
+            return self.model(inputs)
 
     @functools.cached_property
     def forward(self) -> Callable[[Inputs], Any]:
@@ -94,8 +105,7 @@ class Network:
 
     def _trace(self) -> Callable[[Inputs], Any]:
         def forward(inputs: Inputs) -> Any:
-            outputs = self.model(inputs)
-            return keras.ops.stack([outputs["start_logits"], outputs["end_logits"]], axis=1)
+            return _logits(self.model(inputs))
 
         if keras.backend.backend() != "tensorflow":
             return forward
@@ -106,3 +116,7 @@ class Network:
         traced = tf.function(forward, input_signature=[signature], autograph=False)
         traced.get_concrete_function()
         return traced
+
+
+def _logits(outputs: dict[str, Any]) -> Any:
+    return keras.ops.stack([outputs["start_logits"], outputs["end_logits"]], axis=1)

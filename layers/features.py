@@ -46,7 +46,7 @@ def matmul(left: Tensor, right: Tensor) -> Tensor:
 def project(features: Features, kernel: Tensor) -> Tensor:
     """`join(features) @ kernel`."""
     kernels = native.kernels()
-    if kernels is None or len(blocks(features)) == 1:
+    if kernels is None or not isinstance(features, list):
         return matmul(join(features), kernel)
 
     total, first_row = None, 0

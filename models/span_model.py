@@ -15,7 +15,7 @@ from spanreader.layers.base import serializable
 from spanreader.layers.contracts import Tensor
 from spanreader.layers.embedding.alignment import Alignment
 from spanreader.layers.embedding.word_features import WordFeatures
-from spanreader.layers.features import blocks
+from spanreader.layers.features import blocks, join
 from spanreader.layers.linear import Linear
 from spanreader.layers.self_attention import SelfAttention
 from spanreader.layers.sentinel import Sentinel
@@ -42,7 +42,7 @@ def build_model(
     check_attention(config, attention)
     with _seeded(config.seed):
         model = SpanModel(config, vectors.shape, attention() if attention else None)
-    model.vectors.assign(vectors.astype(np.float32))
+    model.vectors.assign(ops.cast(ops.convert_to_tensor(vectors), "float32"))
     return model
 
 
@@ -131,16 +131,15 @@ class SpanModel(keras.Model):
         question_mask = ops.not_equal(inputs["question"], PADDING)
 
         vectors = self.embedder(inputs, passage_mask, question_mask, training=training)
-        passage, question = ([each] for each in vectors)  # blocks, which stand for their join
-        if self.alignment is not None:
-            from_question, from_passage = self.alignment(*vectors, passage_mask, question_mask)
-            passage.append(from_question)
-            question.append(from_passage)
+        passage, question = vectors
         if self.word_features is not None:
             traits = inputs["passage_traits"], inputs["question_traits"]
-            passage.append(self.word_features(*traits))
-            question.append(self.word_features(*traits[::-1]))
-        word_features = [] if self.word_features is None else passage[-1:]
+            word_features = self.word_features(*traits)
+            passage = join([passage, word_features])
+            question = join([question, self.word_features(*traits[::-1])])
+        if self.alignment is not None:
+            from_question, from_passage = self.alignment(*vectors, passage_mask, question_mask)
+            passage, question = [passage, from_question], join([question, from_passage])
 
         question, passage = self.encoder(
             question, passage, question_mask, passage_mask, training=training
@@ -159,8 +158,9 @@ class SpanModel(keras.Model):
 
         modeled = attended
         if self.modeling is not None:
-            inputs_of_modeling = blocks(attended) + word_features
-            modeled = self.modeling(inputs_of_modeling, passage_mask, training=training)[-1]
+            if self.word_features is not None:
+                modeled = join([*blocks(attended), word_features])
+            modeled = self.modeling(modeled, passage_mask, training=training)[-1]
         if self.self_attention is not None:
             modeled = self.self_attention(modeled, attended, passage_mask, training=training)
 

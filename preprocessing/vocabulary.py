@@ -1,5 +1,6 @@
 """From a token's form to its row of the vectors, and to its characters."""
 
+import itertools
 import unicodedata
 from collections.abc import Sequence
 
@@ -24,9 +25,10 @@ def fold(word: str) -> str:
 class Vocabulary:
     def __init__(self, words: Sequence[str]) -> None:
         self.words = list(words)
-        self._rows = {word: row for row, word in enumerate(self.words, start=RESERVED)}
-        for word, row in list(self._rows.items()):
-            self._rows.setdefault(fold(word), row)
+        self._rows = dict(zip(self.words, itertools.count(RESERVED)))
+        for word in self.words:
+            if not (word.isascii() and word.islower()):  # most are their own fold
+                self._rows.setdefault(fold(word), self._rows[word])
 
     def __len__(self) -> int:
         return RESERVED + len(self.words)

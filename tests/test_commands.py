@@ -26,7 +26,7 @@ def test_help_is_grouped_and_names_every_setting():
     groups = re.findall(r"^([A-Z][a-z ]+):$", text, re.MULTILINE)
     assert groups[:5] == ["Run", "Budget", "Every stage", "Embedding", "Encoder"]
     assert all(re.search(rf"--(\[no\])?{each.name}:", text) for each in settings_of(Config))
-    for command in ("evaluate", "predict", "reproduce", "results", "benchmark"):
+    for command in ("evaluate", "predict", "export", "reproduce", "results", "benchmark"):
         assert "--" in without_tensorflow("-m", "spanreader", command, "--help")
 
 

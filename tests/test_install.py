@@ -43,6 +43,7 @@ def test_an_installed_package_trains_and_evaluates(repository, tmp_path, source)
     assert {path.name.split("-")[0] for path in site.iterdir()} == {"spanreader", "bin"}
     for header in (ROOT / "layers" / "native").glob("*.[hc]*"):
         assert (site / "spanreader" / "layers" / "native" / header.name).is_file()
+    assert (site / "spanreader" / "inference" / "explanation.html").is_file()
 
     there = dict(cwd=tmp_path, environment={"PYTHONPATH": str(site)})
     assert (

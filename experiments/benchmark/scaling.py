@@ -46,7 +46,7 @@ def scaling_table(sources: Sources) -> Table:
                 seconds, peak = pool.submit(_measure, *case).result()
             times = ", ".join(f"{what} {value:.3g}" for what, value in seconds.items())
             rows.append([name, times, f"{peak / 2**30:.1f}"])
-        return rows + _step_rows(files, cache)
+        return [*rows, *_step_rows(files, cache)]
 
 
 def _step_rows(files: dict[str, Sources], cache: Path, rounds: int = 15) -> Table:

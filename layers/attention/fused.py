@@ -7,7 +7,7 @@ from keras import ops
 from spanreader.layers.affinity import Affinity
 from spanreader.layers.base import Layer, serializable
 from spanreader.layers.contracts import Attended, Mixed, Tensor
-from spanreader.layers.features import matmul
+from spanreader.layers.features import join, matmul
 from spanreader.layers.masking import masked_softmax
 from spanreader.layers.pooling import Pooling
 
@@ -40,11 +40,7 @@ class FusedAttention(Layer):
     ) -> Attended:
         affinity = self.affinity([passage, passage_vectors], [question, question_vectors])
         weights = masked_softmax(affinity, question_mask[:, None, :])
-        pooled = self.pooling(question, question_mask)[:, None, :]
-        features = [
-            passage,
-            passage * matmul(weights, question),
-            Mixed(weights, question),
-            Mixed(ops.ones_like(weights[:, :, :1]), pooled),
-        ]
-        return Attended(features, weights)
+        # Each row of weights sums to 1, so mixing copies of the pooled question gives it back.
+        pooled = self.pooling(question, question_mask)[:, None, :] + ops.zeros_like(question)
+        summaries = Mixed(weights, join([question, pooled]))
+        return Attended([passage, passage * matmul(weights, question), summaries], weights)
