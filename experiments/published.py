@@ -14,3 +14,8 @@ KING = {
 SHARIFZADEH = {"bigru": (39.0, 28.0), "bigru_bilstm": (66.0, 51.0), "bigru_bidaf": (62.0, 47.0)}
 
 PUBLISHED: dict[str, tuple[float, float] | None] = {**KING, **SHARIFZADEH}
+
+
+def row_of(experiment: str) -> str:
+    """NAME_long is a longer try at the published row of NAME."""
+    return experiment.removesuffix("_long")

@@ -139,7 +139,7 @@ def reproduce(command: Command) -> None:
         _vectors_for(experiment, flags.glove)
     minutes = sum(_minutes_left(experiment, Path(flags.runs_dir)) for experiment in runs)
     names = ", ".join(entry.name for entry in left)
-    print(f"About {minutes:.0f} minutes on two cores for: {names}.", flush=True)
+    print(f"About {minutes:.0f} minutes on one core for: {names}.", flush=True)
     if flags.dry_run:
         return
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from spanreader.experiments.declared import declared_experiments
 from spanreader.experiments.formats import Table
-from spanreader.experiments.published import PUBLISHED, SHARIFZADEH
+from spanreader.experiments.published import PUBLISHED, SHARIFZADEH, row_of
 from spanreader.experiments.records import Record
 from spanreader.models.config import Config
 from spanreader.storage import PathLike
@@ -21,9 +21,9 @@ def record_tables(records: Records) -> dict[str, Table]:
 
 def headline_table(records: Records) -> Table:
     """The recorded presets that have a published score."""
-    rows = [["Preset", "Published F1 / EM", "Ours", "Ours with span search", "Minutes"]]
-    for name, published in PUBLISHED.items():
-        if published and name in records:
+    rows = [["Run", "Published F1 / EM", "Ours", "Ours with span search", "Minutes"]]
+    for name in _in_order(records):
+        if _published(name) and name in records:
             dev = records[name]["scores"]["dev"]
             scores = [_pair(dev["argmax"]), _pair(dev["search"])]
             rows.append([name, _published(name), *scores, f"{records[name]['minutes']:.0f}"])
@@ -47,7 +47,7 @@ def dev_table(records: Records) -> Table:
                 _pair(dev.get("argmax")),
                 "{:.1f} to {:.1f}".format(*main["f1_interval"]),
                 _pair(dev["search"]),
-                _pair(main["first_reference"] if name in SHARIFZADEH else None),
+                _pair(main["first_reference"] if row_of(name) in SHARIFZADEH else None),
                 f"{record['parameters']:,}",
                 f"{record['minutes']:.0f}",
                 str(record.get("cores", "")),
@@ -98,11 +98,13 @@ def compare_runs(run_dirs: Sequence[PathLike]) -> Table:
 
 
 def _in_order(records: Records) -> list[str]:
-    return list(dict.fromkeys([*PUBLISHED, *declared_experiments(), *records]))
+    names = list(dict.fromkeys([*PUBLISHED, *declared_experiments(), *records]))
+    return sorted(names, key=lambda name: names.index(row_of(name) if _published(name) else name))
 
 
 def _published(name: str) -> str:
-    return "{:g} / {:g}".format(*published) if (published := PUBLISHED.get(name)) else ""
+    published = PUBLISHED.get(row_of(name))
+    return "{:g} / {:g}".format(*published) if published else ""
 
 
 def _pair(scores: Mapping[str, Any] | None) -> str:

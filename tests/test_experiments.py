@@ -125,11 +125,11 @@ def test_reproduce_records_skips_and_notices_a_new_declaration(tmp_path, monkeyp
         reproduce.reproduce(command)
         return capsys.readouterr().out
 
-    assert run("both").startswith("About 5 minutes on two cores for: one, two, both.")
+    assert run("both").startswith("About 5 minutes on one core for: one, two, both.")
     assert_spans_give_the_scores(tmp_path / "results", read_examples(SAMPLE / "dev.json"))
     assert run().startswith("All are recorded")
     declared["two"] = dataclasses.replace(declared["two"], steps=90)
-    assert run("--dry_run").startswith("About 2 minutes on two cores for: two, both.")
+    assert run("--dry_run").startswith("About 2 minutes on one core for: two, both.")
     with pytest.raises(UserError, match="needs 16d vectors"):
         run("--glove=glove.6B.100d.txt")
 

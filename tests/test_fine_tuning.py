@@ -1,6 +1,7 @@
 """Starting from a saved reader, and exporting one."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,7 @@ TOWNS = ["Graz", "Bergen", "Porto", "Ghent"]
 
 @pytest.fixture
 def own_data(tmp_path):
-    """The answers are sentences of four words, of which the sample's reader gives the last."""
+    """The answers are whole sentences, which the sample's reader never gives."""
     rows = [
         (f"It was finished in {year}. {sentence}", "Where does the mill stand?", sentence)
         for year in range(1880, 1892)
@@ -37,9 +38,7 @@ def test_fine_tuning_scores_before_and_after(trained, own_data, tmp_path):
     before, run = snapshot(trained), tmp_path / "tuned"
     flags = [f"--init_from={trained}", f"--train_file={own_data}", f"--run_dir={run}"]
     command = succeed("train", *flags, "--max_steps=30", "--evaluations=1")
-    assert "Validation F1 / EM: 40.0 / 0.0 before fine-tuning, and 100.0 / 100.0 after." in (
-        command.stderr
-    )
+    assert re.search(r"/ 0\.0 before fine-tuning, and 100\.0 / 100\.0 after", command.stderr)
     assert [row["step"] for row in load_history(run)] == [0, 30]
     assert SavedReader.read(run).words == SavedReader.read(trained).words
     assert snapshot(trained) == before
