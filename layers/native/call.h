@@ -25,7 +25,8 @@ inline Index element_count(const Shape& shape) {
 
 inline std::string describe(const Shape& shape) {
   std::string text;
-  for (Index size : shape) text += (text.empty() ? "" : ", ") + (size == kAny ? "?" : std::to_string(size));
+  for (Index size : shape)
+    text += (text.empty() ? "" : ", ") + (size == kAny ? "?" : std::to_string(size));
   return "[" + text + "]";
 }
 
@@ -80,9 +81,9 @@ class Call {
 
   template <class T = float>
   [[gnu::noinline]] Array<T> output(const Shape& shape) {
-    TF_Tensor* tensor = TF_AllocateOutput(context_, outputs_, TF_ExpectedOutputDataType(context_, outputs_),
-                                          shape.data(), shape.size(), element_count(shape) * sizeof(T),
-                                          status_.get());
+    TF_Tensor* tensor = TF_AllocateOutput(
+        context_, outputs_, TF_ExpectedOutputDataType(context_, outputs_), shape.data(),
+        shape.size(), element_count(shape) * sizeof(T), status_.get());
     return view<T>(tensor, outputs_++);
   }
 
@@ -92,11 +93,13 @@ class Call {
     return array;
   }
 
-  // Takes over the input's buffer when nothing else needs it, so read each element before writing it.
+  // Takes over the input's buffer when nothing else needs it, so read each element before writing
+  // it.
   Output output_over(const Input& input) {
     int forwarded;
-    TF_Tensor* tensor = TF_ForwardInputOrAllocateOutput(context_, &input.position, 1, outputs_, input.shape.data(),
-                                                        input.shape.size(), &forwarded, status_.get());
+    TF_Tensor* tensor =
+        TF_ForwardInputOrAllocateOutput(context_, &input.position, 1, outputs_, input.shape.data(),
+                                        input.shape.size(), &forwarded, status_.get());
     return view<float>(tensor, outputs_++);
   }
 
@@ -120,7 +123,8 @@ class Call {
   Array<T> view(TF_Tensor* tensor, int position) {
     if (TF_GetCode(status_.get()) != TF_OK) throw std::runtime_error("see the status");
     Array<T> array{static_cast<T*>(TF_TensorData(tensor)), Shape(TF_NumDims(tensor)), position};
-    for (size_t axis = 0; axis < array.shape.size(); ++axis) array.shape[axis] = TF_Dim(tensor, axis);
+    for (size_t axis = 0; axis < array.shape.size(); ++axis)
+      array.shape[axis] = TF_Dim(tensor, axis);
     TF_DeleteTensor(tensor);
     return array;
   }
@@ -131,14 +135,17 @@ class Call {
 };
 
 template <void (*Op)(Call&)>
-bool register_op(const char* name, std::vector<const char*> inputs, std::vector<const char*> outputs) {
+bool register_op(const char* name, std::vector<const char*> inputs,
+                 std::vector<const char*> outputs) {
   TF_Status* status = TF_NewStatus();
   TF_OpDefinitionBuilder* definition = TF_NewOpDefinitionBuilder(name);
   for (const char* input : inputs) TF_OpDefinitionBuilderAddInput(definition, input);
   for (const char* output : outputs) TF_OpDefinitionBuilderAddOutput(definition, output);
-  TF_OpDefinitionBuilderSetShapeInferenceFunction(definition, TF_ShapeInferenceContextSetUnknownShape);
+  TF_OpDefinitionBuilderSetShapeInferenceFunction(definition,
+                                                  TF_ShapeInferenceContextSetUnknownShape);
   TF_RegisterOpDefinition(definition, status);
-  TF_RegisterKernelBuilder(name, TF_NewKernelBuilder(name, "CPU", nullptr, Call::run<Op>, nullptr), status);
+  TF_RegisterKernelBuilder(name, TF_NewKernelBuilder(name, "CPU", nullptr, Call::run<Op>, nullptr),
+                           status);
   TF_DeleteStatus(status);
   return true;
 }

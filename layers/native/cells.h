@@ -30,7 +30,9 @@ struct Lstm {
   [[gnu::flatten]] static void forward(Index size, Step s) {
     float* cell = s.state + size;
     for_lanes(size, [&](auto at) {
-      const auto sum = [&](Index k) { return at.load(s.input + k * size) + at.load(s.recalled + k * size); };
+      const auto sum = [&](Index k) {
+        return at.load(s.input + k * size) + at.load(s.recalled + k * size);
+      };
       const auto input = sigmoid(sum(0)), forget = sigmoid(sum(1));
       const auto candidate = fast_tanh(sum(2)), output = sigmoid(sum(3));
       const auto before = at.load(cell), after = forget * before + input * candidate;
@@ -51,7 +53,8 @@ struct Lstm {
       const auto before = at.load(s.memory);
       const auto squashed = fast_tanh(forget * before + input * candidate);
       const auto d_hidden = at.load(s.d_state);
-      const auto d_cell = at.load(s.d_state + size) + d_hidden * output * (1.f - squashed * squashed);
+      const auto d_cell =
+          at.load(s.d_state + size) + d_hidden * output * (1.f - squashed * squashed);
       const auto emit = [&](Index k, auto gradient) {
         at.store(s.d_input + k * size, gradient);
         at.store(s.d_recalled + k * size, gradient);

@@ -21,7 +21,8 @@ inline void dropout(Call& call) {
   require(rate >= 0 && rate < 1, "rate must be at least 0 and below 1");
   const Output kept = call.output_over(values);
 
-  const uint32_t key = scramble(scramble(uint32_t(seed[0])) + uint32_t(seed[1])), salt = scramble(~key);
+  const uint32_t key = scramble(scramble(uint32_t(seed[0])) + uint32_t(seed[1])),
+                 salt = scramble(~key);
   const uint32_t threshold = double(rate) * 4294967296.0;
   const float scale = 1 / (1 - rate);
   for_lanes(values.size(), [&](auto at) {

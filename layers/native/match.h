@@ -49,12 +49,14 @@ struct Question {
   };
 
   // Recomputes the tanh: keeping it would take passage x question x size floats.
-  [[gnu::flatten]] void attend_back(Index row, const float* query, const float* weights, const float* d_input, Gradients d) const {
+  [[gnu::flatten]] void attend_back(Index row, const float* query, const float* weights,
+                                    const float* d_input, Gradients d) const {
     const Index first = row * words(), count = lengths[row];
     float mean = 0;
     for (Index j = 0; j < count; ++j) {
       const float* value = values.row(first + j);
-      d.weights[j] += sum_lanes(values.width(), [&](auto at) { return at.load(d_input) * at.load(value); });
+      d.weights[j] +=
+          sum_lanes(values.width(), [&](auto at) { return at.load(d_input) * at.load(value); });
       mean += weights[j] * d.weights[j];
     }
     for (Index j = 0; j < count; ++j) {

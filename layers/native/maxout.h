@@ -8,7 +8,8 @@ namespace spanreader {
 
 inline void maxout(Call& call) {
   const Input scores = call.input("scores", {kAny, kAny, kAny, kAny});
-  const Index batch = scores.shape[0], time = scores.shape[1], pool = scores.shape[2], units = scores.shape[3];
+  const Index batch = scores.shape[0], time = scores.shape[1], pool = scores.shape[2],
+              units = scores.shape[3];
   require(pool > 0, "scores must have at least one piece in each pool");
   const Input offsets = call.input("offsets", {batch, pool, units});
   const Output values = call.output({batch, time, units});
@@ -47,7 +48,8 @@ class RowSum {
     for (; count_ > 0 && done + kVectors * kLanes <= size; done += kVectors * kLanes) {
       Vector sums[kVectors] = {};
       for (Index term = 0; term < count_; ++term)
-        for (int v = 0; v < kVectors; ++v) sums[v] += scales_[term] * Lanes<kLanes>{done + v * kLanes}.load(rows_[term]);
+        for (int v = 0; v < kVectors; ++v)
+          sums[v] += scales_[term] * Lanes<kLanes>{done + v * kLanes}.load(rows_[term]);
       for (int v = 0; v < kVectors; ++v) Lanes<kLanes>{done + v * kLanes}.add(target, sums[v]);
     }
     const auto add_tail = [&](auto at) {
@@ -67,16 +69,20 @@ class RowSum {
   Index count_ = 0;
 };
 
-// One kernel's share of the backward pass. The kernel is transposed: each piece's weights are a row.
+// One kernel's share of the backward pass. The kernel is transposed: each piece's weights are a
+// row.
 struct MaxoutBack {
   const Input &inputs, &d_values;
   const int32_t* winners;
   const Index pool, units = d_values.width(), depth = inputs.width();
 
-  Index winning_row(Index token, Index unit) const { return winners[token * units + unit] * units + unit; }
+  Index winning_row(Index token, Index unit) const {
+    return winners[token * units + unit] * units + unit;
+  }
 
   // A few units at a time, so that their weights stay in the cache.
-  void to_inputs(const std::vector<Index>& tokens, const float* kernel, const Output& d_inputs) const {
+  void to_inputs(const std::vector<Index>& tokens, const float* kernel,
+                 const Output& d_inputs) const {
     constexpr Index kBlock = 20;
     RowSum sum;
     for (Index first = 0; first < units; first += kBlock)
@@ -93,7 +99,9 @@ struct MaxoutBack {
     std::vector<RowSum> sums(pool);
     for (size_t first = 0; first < tokens.size(); first += kBlock)
       for (Index unit = 0; unit < units; ++unit) {
-        const auto flush = [&](Index piece) { sums[piece].add_to(d_kernel + (piece * units + unit) * depth, depth); };
+        const auto flush = [&](Index piece) {
+          sums[piece].add_to(d_kernel + (piece * units + unit) * depth, depth);
+        };
         for (size_t i = first; i < std::min(tokens.size(), first + kBlock); ++i) {
           const Index token = tokens[i], piece = winners[token * units + unit];
           sums[piece].include(d_values.row(token)[unit], inputs.row(token));
@@ -119,14 +127,16 @@ inline void maxout_back(Call& call) {
   const MaxoutBack back{inputs, d_values, winners, pool};
   for (Index k = 0; k < kernels; ++k) {
     std::vector<Index> tokens;  // padding and settled iterations have no gradient, and are skipped
-    for (Index token = k * batch / kernels * time; token < (k + 1) * batch / kernels * time; ++token)
+    for (Index token = k * batch / kernels * time; token < (k + 1) * batch / kernels * time;
+         ++token)
       if (std::any_of(d_values.row(token), d_values.row(token + 1), [](float d) { return d != 0; }))
         tokens.push_back(token);
     back.to_inputs(tokens, kernel.row(k * pool * units), d_inputs);
     back.to_kernel(tokens, d_kernel.row(k * pool * units));
     for (Index token : tokens)
       for (Index unit = 0; unit < units; ++unit)
-        d_offsets.row(token / time * pool)[back.winning_row(token, unit)] += d_values.row(token)[unit];
+        d_offsets.row(token / time * pool)[back.winning_row(token, unit)] +=
+            d_values.row(token)[unit];
   }
 }
 

@@ -8,7 +8,8 @@ namespace spanreader {
 namespace {
 
 Matrix operand(const Input& tensor, Index index, bool transpose) {
-  const Matrix matrix = Matrix::dense(tensor.row(index * tensor.shape[1]), tensor.shape[1], tensor.shape[2]);
+  const Matrix matrix =
+      Matrix::dense(tensor.row(index * tensor.shape[1]), tensor.shape[1], tensor.shape[2]);
   return transpose ? matrix.transposed() : matrix;
 }
 
@@ -28,7 +29,8 @@ void product(Call& call) {
   require(!accumulate || addend.shape == shape, "addend must have shape " + describe(shape));
 
   const Output result = accumulate ? call.output_over(addend) : call.output(shape);
-  if (accumulate && result.data != addend.data) std::copy_n(addend.data, addend.size(), result.data);
+  if (accumulate && result.data != addend.data)
+    std::copy_n(addend.data, addend.size(), result.data);
   for (Index i = 0; i < shape[0]; ++i)
     packed.multiply(operand(left, i, transpose_left), operand(right, i, transpose_right),
                     {result.row(i * a.rows), b.columns, accumulate});
@@ -36,37 +38,37 @@ void product(Call& call) {
 
 void has_bfloat16(Call& call) { *call.output<bool>({}).data = kHasBfloat16; }
 
-#define SWEEP_INPUTS                                                                                 \
-  "gru: bool", "sequence: float", "lengths: int32", "reverse: bool", "keys: float", "values: float", \
-      "scorer: float", "question_lengths: int32", "recurrent: float", "bfloat16: bool"
+#define SWEEP_INPUTS                                                                   \
+  "gru: bool", "sequence: float", "lengths: int32", "reverse: bool", "keys: float",    \
+      "values: float", "scorer: float", "question_lengths: int32", "recurrent: float", \
+      "bfloat16: bool"
 
 [[maybe_unused]] const bool registered[] = {
     register_op<recurrence>(
         "SpanreaderRecurrence",
         {SWEEP_INPUTS, "bias: float", "passage_queries: float", "initial: float"},
-        {"outputs: float", "final: float", "weights: float", "gates: float", "memory: float", "previous: float",
-         "queries: float"}),
+        {"outputs: float", "final: float", "weights: float", "gates: float", "memory: float",
+         "previous: float", "queries: float"}),
     register_op<recurrence_back>(
         "SpanreaderRecurrenceBack",
-        {SWEEP_INPUTS, "weights: float", "memory: float", "previous: float", "queries: float", "d_outputs: float",
-         "d_final: float", "d_weights: float"},
+        {SWEEP_INPUTS, "weights: float", "memory: float", "previous: float", "queries: float",
+         "d_outputs: float", "d_final: float", "d_weights: float"},
         {"inputs: float", "recalled: float", "passage_queries: float", "question_keys: float",
          "question_scorer: float", "bias: float", "initial: float"}),
-    register_op<product>(
-        "SpanreaderProduct",
-        {"left: float", "right: float", "addend: float", "transpose_left: bool", "transpose_right: bool",
-         "bfloat16: bool"},
-        {"product: float"}),
+    register_op<product>("SpanreaderProduct",
+                         {"left: float", "right: float", "addend: float", "transpose_left: bool",
+                          "transpose_right: bool", "bfloat16: bool"},
+                         {"product: float"}),
     // `inputs` and `kernel` are there to receive their gradients.
-    register_op<maxout>(
-        "SpanreaderMaxout",
-        {"scores: float", "offsets: float", "inputs: float", "kernel: float"},
-        {"values: float", "winners: int32"}),
+    register_op<maxout>("SpanreaderMaxout",
+                        {"scores: float", "offsets: float", "inputs: float", "kernel: float"},
+                        {"values: float", "winners: int32"}),
     register_op<maxout_back>(
         "SpanreaderMaxoutBack",
         {"inputs: float", "kernel: float", "winners: int32", "d_values: float"},
         {"d_inputs: float", "d_kernel: float", "d_offsets: float"}),
-    register_op<dropout>("SpanreaderDropout", {"values: float", "seed: int64", "rate: float"}, {"kept: float"}),
+    register_op<dropout>("SpanreaderDropout", {"values: float", "seed: int64", "rate: float"},
+                         {"kept: float"}),
     register_op<has_bfloat16>("SpanreaderHasBfloat16", {}, {"answer: bool"}),
 };
 

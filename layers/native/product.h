@@ -95,7 +95,8 @@ inline Matrix fold_rows(Matrix source, Scratch& scratch) {
 template <bool Folded>
 inline Vector multiply_add(Vector sum, float left, Vector right) {
 #if defined(__AVX512BF16__)
-  if constexpr (Folded) return _mm512_dpbf16_ps(sum, (__m512bh)_mm512_set1_ps(left), (__m512bh)right);
+  if constexpr (Folded)
+    return _mm512_dpbf16_ps(sum, (__m512bh)_mm512_set1_ps(left), (__m512bh)right);
 #endif
   return sum + left * right;
 }
@@ -113,15 +114,18 @@ inline void put(At at, float* out, typename At::Floats sum, bool accumulate) {
 }
 
 [[gnu::noinline]] inline void put_some(float* out, Vector sum, Index count, bool accumulate) {
-  for_lanes(count, [&](auto at) { put(at, out, at.load(reinterpret_cast<float*>(&sum)), accumulate); });
+  for_lanes(count,
+            [&](auto at) { put(at, out, at.load(reinterpret_cast<float*>(&sum)), accumulate); });
 }
 
 // Up to kTileRows rows times one panel. Smaller tiles recurse to their own instantiation, so
 // rows that have ended cost nothing.
 template <bool Folded, int Rows = kTileRows, int Vectors = kTileVectors>
-[[gnu::noinline]] void multiply_tile(const Matrix& left, const Vector* panel, Index columns, Target target) {
+[[gnu::noinline]] void multiply_tile(const Matrix& left, const Vector* panel, Index columns,
+                                     Target target) {
   if constexpr (Rows > 1)
-    if (left.rows < Rows) return multiply_tile<Folded, Rows - 1, Vectors>(left, panel, columns, target);
+    if (left.rows < Rows)
+      return multiply_tile<Folded, Rows - 1, Vectors>(left, panel, columns, target);
   if constexpr (Vectors > 1)
     if (columns <= (Vectors - 1) * kLanes)
       return multiply_tile<Folded, Rows, Vectors - 1>(left, panel, columns, target);
@@ -141,8 +145,10 @@ template <bool Folded, int Rows = kTileRows, int Vectors = kTileVectors>
 #pragma GCC unroll 3
     for (int v = 0; v < Vectors; ++v) {
       float* out = target.data + row * target.row_stride + v * kLanes;
-      if (v + 1 < Vectors || columns == Vectors * kLanes) put(Lanes<kLanes>{0}, out, sums[row][v], target.accumulate);
-      else put_some(out, sums[row][v], columns - v * kLanes, target.accumulate);
+      if (v + 1 < Vectors || columns == Vectors * kLanes)
+        put(Lanes<kLanes>{0}, out, sums[row][v], target.accumulate);
+      else
+        put_some(out, sums[row][v], columns - v * kLanes, target.accumulate);
     }
 }
 
@@ -163,8 +169,10 @@ class PackedMatrix {
         for (Index first = 0; first < columns_; first += kPanel) {
           const Index count = std::min<Index>(kPanel, columns_ - first);
           const float* high = k + half < right.rows ? right.at(k + half, first) : nullptr;
-          if (folded_) fold_line(line(k, first), right.at(k, first), high, count);
-          else copy(line(k, first), right.at(k, first), count);
+          if (folded_)
+            fold_line(line(k, first), right.at(k, first), high, count);
+          else
+            copy(line(k, first), right.at(k, first), count);
         }
     } else {
       if (folded_) right = fold_rows(right, words_);
@@ -174,7 +182,8 @@ class PackedMatrix {
             line(k, first)[i] = *right.at(k, first + i);
     }
     if (const Index used = columns_ % kPanel)
-      for (Index k = 0; k < depth_; ++k) std::fill_n(line(k, columns_ - used) + used, kPanel - used, 0.f);
+      for (Index k = 0; k < depth_; ++k)
+        std::fill_n(line(k, columns_ - used) + used, kPanel - used, 0.f);
   }
 
   // target = left x this
@@ -192,7 +201,8 @@ class PackedMatrix {
         for (Index first = 0; first < columns_; first += kPanel) {
           float* corner = target.data + (top + row) * target.row_stride + first;
           kernel(block.some_rows(row, kTileRows), panels_.vectors() + first / kLanes * depth_,
-                 std::min<Index>(kPanel, columns_ - first), {corner, target.row_stride, target.accumulate});
+                 std::min<Index>(kPanel, columns_ - first),
+                 {corner, target.row_stride, target.accumulate});
         }
     }
   }

@@ -25,14 +25,16 @@ class Schedule {
         time_(time),
         rows_(batch) {
     std::iota(rows_.begin(), rows_.end(), 0);
-    std::stable_sort(rows_.begin(), rows_.end(), [&](Index a, Index b) { return lengths_[a] > lengths_[b]; });
+    std::stable_sort(rows_.begin(), rows_.end(),
+                     [&](Index a, Index b) { return lengths_[a] > lengths_[b]; });
   }
 
   Index steps() const { return rows_.empty() ? 0 : lengths_[rows_[0]]; }
   Index row(Index slot) const { return rows_[slot]; }
   bool has(Index slot, Index step) const { return step >= 0 && step < lengths_[row(slot)]; }
   Index running(Index step) const {
-    return std::count_if(rows_.begin(), rows_.end(), [&](Index row) { return lengths_[row] > step; });
+    return std::count_if(rows_.begin(), rows_.end(),
+                         [&](Index row) { return lengths_[row] > step; });
   }
   Index token(Index slot, Index step) const {
     return row(slot) * time_ + (reverse_ ? lengths_[row(slot)] - 1 - step : step);
@@ -67,7 +69,8 @@ template <class Cell>
 struct Sweep {
   const Input sequence;  // forwards the projected inputs, backwards the gates
   const Index batch = sequence.shape[0], time = sequence.shape[1];
-  const Index gates = sequence.width(), size = gates / Cell::kGates, state_size = Cell::kStates * size;
+  const Index gates = sequence.width(), size = gates / Cell::kGates,
+              state_size = Cell::kStates * size;
   const Schedule schedule;
   const Question question;
   const Index recalled_size = gates + question.size();
@@ -78,9 +81,11 @@ struct Sweep {
       : sequence(call.input("sequence", {kAny, kAny, kAny})),
         schedule(call, batch, time),
         question(call, batch, gates),
-        recurrent(Matrix::dense(call.input("recurrent", {size, recalled_size}).data, size, recalled_size)),
+        recurrent(Matrix::dense(call.input("recurrent", {size, recalled_size}).data, size,
+                                recalled_size)),
         packed(call.scalar<bool>("bfloat16")) {
-    require(size > 0 && gates == Cell::kGates * size, "sequence must be a whole number of gates wide");
+    require(size > 0 && gates == Cell::kGates * size,
+            "sequence must be a whole number of gates wide");
   }
 
   Shape tokens(Index width) const { return {batch, time, width}; }
@@ -102,7 +107,8 @@ struct Sweep {
     std::vector<float> recalled(batch * recalled_size), input(gates);
     for (Index step = 0; step < schedule.steps(); ++step) {
       const Index running = schedule.running(step);
-      packed.multiply({states.data(), running, size, state_size, 1}, {recalled.data(), recalled_size, false});
+      packed.multiply({states.data(), running, size, state_size, 1},
+                      {recalled.data(), recalled_size, false});
       for (Index slot = 0; slot < running; ++slot) {
         const Index token = schedule.token(slot, step);
         float* state = &states[slot * state_size];
@@ -115,7 +121,8 @@ struct Sweep {
           question.attend(schedule.row(slot), queries.row(token), weights.row(token), input.data());
         }
         std::copy_n(state, size, previous.row(token));
-        Cell::forward(size, {input.data(), from_state, state, kept_gates.row(token), memory.row(token)});
+        Cell::forward(size,
+                      {input.data(), from_state, state, kept_gates.row(token), memory.row(token)});
         std::copy_n(state, size, outputs.row(token));
       }
     }
@@ -151,8 +158,8 @@ struct Sweep {
         float* d_input = d_inputs.row(token);
         fetch(slot, step - 1, sequence, memory, d_outputs);
         add(d_state, d_state, d_outputs.row(token), size);
-        Cell::backward(size, {sequence.row(token), memory.row(token), previous.row(token), d_state, d_input,
-                              d_from_state});
+        Cell::backward(size, {sequence.row(token), memory.row(token), previous.row(token), d_state,
+                              d_input, d_from_state});
         add(d_bias.row(0), d_bias.row(0), d_input, gates);
         add(d_bias.row(1), d_bias.row(1), d_from_state, gates);
         std::copy_n(d_from_state, kept_d_recalled.width(), kept_d_recalled.row(token));
@@ -165,7 +172,8 @@ struct Sweep {
           std::copy_n(d_query, question.size(), d_queries.row(token));
         }
       }
-      packed.multiply(Matrix::dense(d_recalled.data(), running, recalled_size), {d_states.data(), state_size, true});
+      packed.multiply(Matrix::dense(d_recalled.data(), running, recalled_size),
+                      {d_states.data(), state_size, true});
     }
     schedule.to_rows(d_states, d_initial);
   }
@@ -173,7 +181,8 @@ struct Sweep {
   // Tokens of one step lie far apart, so a row's next token is fetched a step ahead.
   template <class... Tensors>
   void fetch(Index slot, Index step, const Tensors&... tensors) const {
-    if (schedule.has(slot, step)) (prefetch(tensors.row(schedule.token(slot, step)), tensors.width()), ...);
+    if (schedule.has(slot, step))
+      (prefetch(tensors.row(schedule.token(slot, step)), tensors.width()), ...);
   }
 };
 

@@ -87,8 +87,9 @@ inline V fast_tanh(V x) {
   const V s = x * x;
   const V above =
       ((((s + 2145.f) * s + 675675.f) * s + 64324260.f) * s + 1964187225.f) * s + 13749310575.f;
-  const V below = ((((66.f * s + 45045.f) * s + 7567560.f) * s + 413513100.f) * s + 6547290750.f) * s +
-                  13749310575.f;
+  const V below =
+      ((((66.f * s + 45045.f) * s + 7567560.f) * s + 413513100.f) * s + 6547290750.f) * s +
+      13749310575.f;
   return x * above / below;
 }
 
