@@ -14,5 +14,9 @@ class Record:
 
 
 def parse_offset(text: str) -> int | None:
-    """None for a blank. Takes "12.0" too, which pandas writes once a column has a gap."""
-    return int(text.strip().removesuffix(".0")) if text.strip() else None
+    """None for a blank. Takes "12.0" and "1.2E+01" too, as pandas and spreadsheets write."""
+    if not text.strip():
+        return None
+    if not (number := float(text)).is_integer():
+        raise ValueError(text)
+    return int(number)

@@ -1,5 +1,6 @@
 """What every script shares: absl flags of its own, grouped help, and one-line errors."""
 
+import io
 import logging
 import os
 import signal
@@ -63,6 +64,8 @@ class Command:
             print(self.description, *map(self.flags.module_help, self._groups), sep="\n")
             return 0
         _log_to_stderr()
+        if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may lack an answer's letters
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             self.names = self.flags(["spanreader", *arguments])[1:]
             if self.names and not self.takes_names:

@@ -66,6 +66,12 @@ def test_a_file_without_answers_is_predicted_on(trained, tmp_path):
     )
 
 
+def test_letters_that_the_locale_lacks_are_printed_as_escapes(trained, tmp_path):
+    (tmp_path / "café").symlink_to(trained)
+    arguments = ["-m", "spanreader", "results", tmp_path / "café"]
+    assert r"caf\xe9 |" in python(*arguments, environment={"PYTHONIOENCODING": "ascii"}).stdout
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

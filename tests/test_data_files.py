@@ -57,6 +57,7 @@ LAYOUTS = {
         ["Ferries"], [], ["ID ", "Context", "Question", "Answer text"], ROW, [""]
     ),
     "csv from pandas": table(["", *HEADER, "answer_start"], [0, *ROW, "24.0"]),
+    "csv with an exponent": table([*HEADER, "answer_start"], [*ROW, "2.4E+01"]),
 }
 
 
