@@ -139,8 +139,9 @@ def test_every_attention_trains_a_step_with_every_decoder(attention, decoder):
     before, gradients = loss_and_gradients(model)
     norm = np.sqrt(sum(np.sum(gradient**2) for gradient in gradients))
     for weight, gradient in zip(model.trainable_weights, gradients, strict=True):
-        weight.assign_sub(1e-3 * gradient / norm)
-    assert model.compute_loss(y=SPANS, y_pred=model(ragged_inputs())) < before
+        weight.assign_sub(1e-4 * gradient / norm)  # too little to move a dynamic decoder's argmax
+    after = model.compute_loss(y=SPANS, y_pred=model(ragged_inputs()))
+    assert float(before - after) == pytest.approx(1e-4 * norm, rel=0.3)
 
 
 @pytest.mark.parametrize(
