@@ -7,16 +7,20 @@ from typing import Any
 
 from spanreader.models.config import Config
 from spanreader.models.presets import preset
+from spanreader.training.schedule import Budget
 
 _FILE = Path(__file__).with_name("experiments.toml")
+_EVALUATIONS = 6
 
 
 @dataclass(frozen=True)
 class Experiment:
     name: str
     config: Config
-    steps: int
+    budget: Budget
     about_minutes: float
+    evaluations: int = _EVALUATIONS
+    against: str | None = None  # the experiment from which this one takes a piece away
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,9 @@ def declared_experiments() -> dict[str, Experiment | Ensemble]:
         if "members" in entry:
             return Ensemble(name, entry["members"])
         config = preset(entry["preset"], **entry["settings"], seed=entry["seed"])
-        return Experiment(name, config, entry["steps"], entry["about_minutes"])
+        budget = Budget(max_steps=entry.get("steps"), max_minutes=entry.get("minutes"))
+        about_minutes = budget.max_minutes or entry["about_minutes"]
+        evaluations = entry.get("evaluations", _EVALUATIONS)
+        return Experiment(name, config, budget, about_minutes, evaluations, entry.get("against"))
 
     return {name: experiment(name) for name in entries}

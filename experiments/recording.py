@@ -8,6 +8,7 @@ from typing import Any
 from spanreader import storage
 from spanreader.experiments import records
 from spanreader.experiments.intervals import breakdowns, scores_with_intervals
+from spanreader.experiments.published import PUBLISHED
 from spanreader.inference.reader import ENSEMBLE_SPANS
 from spanreader.inference.saved import load_network
 from spanreader.inference.search import NO_ANSWER, Answer, combine
@@ -42,6 +43,7 @@ def record_run(
             "search": _scores(examples, [ranking[0] for ranking in rankings], part == "dev"),
         }
     settings = run.read_settings() or {}
+    by_argmax = network.config.preset in PUBLISHED  # as both reports score
     record = {
         **provenance,
         **{
@@ -50,11 +52,13 @@ def record_run(
         "seed": network.config.seed,
         "steps": history[-1]["step"],
         "minutes": history[-1]["minutes"],
-        "main": "argmax",
+        "budget_minutes": settings["budget"]["max_minutes"],
+        "main": "argmax" if by_argmax else "search",
         "scores": scores,
         "history": history,
     }
-    records.write_record(folder, record, separate, rankings if keep_rankings else None)
+    answers = separate if by_argmax else [ranking[0] for ranking in rankings]
+    records.write_record(folder, record, answers, rankings if keep_rankings else None)
 
 
 def record_ensemble(members: Sequence[str], dev: Sequence[Example], folder: Path) -> None:

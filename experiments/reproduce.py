@@ -22,9 +22,8 @@ from spanreader.preprocessing.downloads import given_or_official
 from spanreader.preprocessing.examples import read_examples
 from spanreader.training.data import Sources, prepare_data
 from spanreader.training.loop import train_reader
-from spanreader.training.run_folder import RunFolder
+from spanreader.training.run_folder import Progress, RunFolder
 
-_EVALUATIONS = 6
 Declared = Mapping[str, Experiment | Ensemble]
 
 
@@ -68,12 +67,15 @@ def _is_record_of(experiment: Experiment, record: Record) -> bool:
     recorded = Config().replace(**record["config"])
     limit = experiment.config.max_answer_tokens or recorded.max_answer_tokens
     same = experiment.config.replace(max_answer_tokens=limit) == recorded
-    return same and record["steps"] == experiment.steps
+    if experiment.budget.max_minutes:
+        return same and record.get("budget_minutes") == experiment.budget.max_minutes
+    return same and record["steps"] == experiment.budget.max_steps
 
 
 def _minutes_left(experiment: Experiment, runs_dir: Path) -> float:
     checkpoint = RunFolder(runs_dir / experiment.name).load_checkpoint(repair=False)
-    done = checkpoint[0].step / experiment.steps if checkpoint else 0
+    progress = checkpoint[0] if checkpoint else Progress()
+    done = experiment.budget.spent(progress.step, progress.seconds, steps_per_epoch=1)
     return experiment.about_minutes * max(0, 1 - done)
 
 
@@ -115,8 +117,9 @@ def _run(experiment: Experiment, command: Command, results_dir: Path, is_member:
         run.path,
         train_file=sources.train_file,
         glove=sources.glove,
-        max_steps=experiment.steps,
-        evaluations=_EVALUATIONS,
+        max_steps=experiment.budget.max_steps,
+        max_minutes=experiment.budget.max_minutes,
+        evaluations=experiment.evaluations,
         cache_dir=flags.cache_dir,
     )
     data = prepare_data(experiment.config, sources, storage.cache_folder(flags.cache_dir))

@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from spanreader.experiments.declared import declared_experiments
+from spanreader.experiments.declared import Experiment, declared_experiments
 from spanreader.experiments.formats import Table
 from spanreader.experiments.published import PUBLISHED, SHARIFZADEH, row_of
 from spanreader.experiments.records import Record
 from spanreader.models.config import Config
+from spanreader.models.settings import as_flag
 from spanreader.storage import PathLike
 from spanreader.training.run_folder import RunFolder, load_history
 
@@ -15,7 +16,12 @@ Records = Mapping[str, Record]
 
 
 def record_tables(records: Records) -> dict[str, Table]:
-    tables = {"dev": dev_table, "splits": splits_table, "headline": headline_table}
+    tables = {
+        "dev": dev_table,
+        "splits": splits_table,
+        "headline": headline_table,
+        "ablations": ablation_table,
+    }
     return {name: make(records) for name, make in tables.items()}
 
 
@@ -68,6 +74,22 @@ def splits_table(records: Records) -> Table:
     return rows
 
 
+def ablation_table(records: Records) -> Table:
+    """Validation scores by span search, each beside the run that it was changed from."""
+    rows = [["Experiment", "Change", "Validation F1 / EM", "F1 difference", "Steps", "Parameters"]]
+    ablations = {name: x for name, x in _ablations().items() if {name, x} <= records.keys()}
+    for base in dict.fromkeys(ablations.values()):
+        whole = records[base]["scores"]["validation"]["search"]
+        for name in (base, *(name for name, x in ablations.items() if x == base)):
+            record, usual = records[name], records[base]["config"]
+            flags = [as_flag(*x) for x in record["config"].items() if x[1] != usual.get(x[0])]
+            scores = record["scores"]["validation"]["search"]
+            difference = f"{scores['f1'] - whole['f1']:+.1f}" if flags else ""
+            sizes = [f"{record[key]:,}" for key in ("steps", "parameters")]
+            rows.append([name, " ".join(flags), _pair(scores), difference, *sizes])
+    return rows
+
+
 def compare_runs(run_dirs: Sequence[PathLike]) -> Table:
     """Each run at its best validation F1, with the settings in which the runs differ."""
     histories = [load_history(run_dir) for run_dir in run_dirs]
@@ -97,8 +119,14 @@ def compare_runs(run_dirs: Sequence[PathLike]) -> Table:
     return rows
 
 
+def _ablations() -> dict[str, str]:
+    declared = declared_experiments().values()
+    return {x.name: x.against for x in declared if isinstance(x, Experiment) and x.against}
+
+
 def _in_order(records: Records) -> list[str]:
-    names = list(dict.fromkeys([*PUBLISHED, *declared_experiments(), *records]))
+    everything, ablations = [*PUBLISHED, *declared_experiments(), *records], _ablations()
+    names = [name for name in dict.fromkeys(everything) if name not in ablations]
     return sorted(names, key=lambda name: names.index(row_of(name) if _published(name) else name))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from spanreader.errors import UserError
 from spanreader.models.config import Config
+from spanreader.models.settings import as_flag
 
 
 @dataclass(frozen=True)
@@ -215,7 +216,7 @@ def describe_presets() -> str:
     blocks = []
     for name, each in PRESETS.items():
         flags = [
-            f"--{setting}" if value is True else f"--{setting}={value}"
+            as_flag(setting, value)
             for setting, value in preset(name).to_dict().items()
             if value != defaults[setting] and setting != "preset"
         ]

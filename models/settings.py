@@ -54,3 +54,9 @@ def settings_of(cls: Any) -> list[Setting]:
 def check_settings(instance: Any) -> None:
     for each in settings_of(instance):
         each.check(getattr(instance, each.name))
+
+
+def as_flag(name: str, value: Any) -> str:
+    if isinstance(value, bool):
+        return f"--{name}" if value else f"--no{name}"
+    return f"--{name}={value}"

@@ -1,5 +1,6 @@
 """Records, tables, `reproduce` and the benchmark."""
 
+import copy
 import dataclasses
 import json
 import shutil
@@ -16,6 +17,7 @@ from spanreader.experiments.published import KING, PUBLISHED
 from spanreader.experiments.records import RESULTS, load_records, read_spans
 from spanreader.inference.evaluation import score_texts
 from spanreader.preprocessing.examples import Example, read_examples
+from spanreader.training.schedule import Budget
 from tests.helpers import ROOT, SAMPLE, tiny
 from tests.processes import python
 
@@ -46,8 +48,8 @@ def test_every_committed_record_is_of_its_present_declaration():
 def test_the_first_reports_presets_share_their_budget():
     declared = declared_experiments()
     assert PUBLISHED.keys() <= declared.keys()
-    configs = [(declared[name].steps, declared[name].config) for name in KING]
-    assert len({(steps, c.batch_size, c.schedule, c.learning_rate) for steps, c in configs}) == 1
+    configs = [(declared[name].budget, declared[name].config) for name in KING]
+    assert len({(budget, c.batch_size, c.schedule, c.learning_rate) for budget, c in configs}) == 1
 
 
 def test_the_docs_tables_are_current():
@@ -96,6 +98,23 @@ def test_names_stay_text_in_every_format():
     )
 
 
+def test_an_ablation_stands_beside_its_base_and_in_no_other_table(monkeypatch):
+    whole = load_records()["sos"]
+    changed = copy.deepcopy(whole)
+    changed["config"] |= {"question_feeds_passage": False, "cell": "gru"}
+    changed["scores"]["validation"]["search"]["f1"] -= 1.5
+    declared = {
+        "less": dataclasses.replace(declared_experiments()["sos"], name="less", against="sos")
+    }
+    monkeypatch.setattr(tables, "declared_experiments", lambda: declared)
+    made = tables.record_tables({"sos": whole, "less": changed})
+    assert [[row[0], row[1], row[3]] for row in made.pop("ablations")[1:]] == [
+        ["sos", "", ""],
+        ["less", "--cell=gru --noquestion_feeds_passage", "-1.5"],
+    ]
+    assert "less" not in [row[0] for table in made.values() for row in table]
+
+
 def test_run_folders_compare_by_the_settings_that_differ(trained, tmp_path):
     other = shutil.copytree(trained, tmp_path / "other")
     settings = json.loads((other / "config.json").read_text())
@@ -107,13 +126,13 @@ def test_run_folders_compare_by_the_settings_that_differ(trained, tmp_path):
 
 def test_reproduce_records_skips_and_notices_a_new_declaration(tmp_path, monkeypatch, capsys):
     config = tiny("no_attention", glove_size=16, learning_rate=0.02)
+    ours = config.replace(preset="fast_reader")
     declared = {
-        "one": Experiment("one", config, 30, 2),
-        "two": Experiment("two", config.replace(seed=1), 30, 3),
+        "one": Experiment("one", config, Budget(max_steps=30), 2, evaluations=1),
+        "two": Experiment("two", config.replace(seed=1), Budget(max_steps=30), 3, evaluations=1),
         "both": Ensemble("both", ["one", "two"]),
     }
     monkeypatch.setattr(reproduce, "declared_experiments", lambda: declared)
-    monkeypatch.setattr(reproduce, "_EVALUATIONS", 1)
     monkeypatch.setattr(reproduce.runtime, "start_tensorflow", lambda threads: None)
     vectors = shutil.copy(SAMPLE / "vectors.txt", tmp_path / "sample.16d.txt")
 
@@ -128,8 +147,15 @@ def test_reproduce_records_skips_and_notices_a_new_declaration(tmp_path, monkeyp
     assert run("both").startswith("About 5 minutes on one core for: one, two, both.")
     assert_spans_give_the_scores(tmp_path / "results", read_examples(SAMPLE / "dev.json"))
     assert run().startswith("All are recorded")
-    declared["two"] = dataclasses.replace(declared["two"], steps=90)
+    declared["two"] = dataclasses.replace(declared["two"], budget=Budget(max_steps=90))
     assert run("--dry_run").startswith("About 2 minutes on one core for: two, both.")
+    declared["timed"] = Experiment("timed", ours, Budget(max_minutes=0.02), 1, evaluations=1)
+    run("timed")
+    assert load_records(tmp_path / "results")["timed"]["main"] == "search"
+    assert_spans_give_the_scores(tmp_path / "results", read_examples(SAMPLE / "dev.json"))
+    assert run("timed").startswith("All are recorded")
+    declared["timed"] = dataclasses.replace(declared["timed"], budget=Budget(max_minutes=1))
+    assert run("timed", "--dry_run").startswith("About")
     with pytest.raises(UserError, match="needs 16d vectors"):
         run("--glove=glove.6B.100d.txt")
 
@@ -142,6 +168,17 @@ def test_the_benchmark_times_every_path_and_counts_the_arithmetic(tmp_path):
     measured = json.loads((tmp_path / "speed.json").read_text())["presets"]["no_attention"]
     for name in ("ours", "stock Keras"):
         assert [len(measured["contenders"][name][task]) for task in ("train", "answer")] == [2, 2]
+
+
+def test_the_peers_rounds_score_every_question_once():
+    from spanreader.experiments.benchmark.peer import answering_tasks
+
+    examples = [
+        Example("", "Which?", "oak" if n < 3 else "elm", answers=("oak",)) for n in range(8)
+    ]
+    tasks = answering_tasks(lambda: lambda pairs: [passage for _, passage in pairs], examples, 3)
+    assert [tasks["batch"]() for _ in range(4)] == [3, 3, 2, 3]
+    assert tasks["score"]() == 100 * 3 / 8
 
 
 def test_the_arithmetic_count_by_hand():

@@ -1,13 +1,16 @@
 """Measures training and answering speed and peak memory, beside stock Keras and PyTorch.
 
   spanreader benchmark bidaf sos
+  spanreader benchmark --run_dir=runs/fast_reader
 
-Without names it takes every preset. Keep the machine otherwise idle.
+Without names it takes every preset. With --run_dir it sets that reader beside a pretrained
+transformer instead. Keep the machine otherwise idle.
 """
 
 import contextlib
 import importlib.util
 import logging
+import random
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -17,14 +20,17 @@ from spanreader.command import Command
 from spanreader.errors import UserError
 from spanreader.experiments.benchmark.arithmetic import training_flop
 from spanreader.experiments.benchmark.contenders import keras_reader, matrix_peak, torch_reader
+from spanreader.experiments.benchmark.peer import PEER, peer_table
 from spanreader.experiments.benchmark.process import Contender
 from spanreader.experiments.benchmark.report import OURS, STOCK, report
 from spanreader.experiments.benchmark.scaling import scaling_table
 from spanreader.experiments.benchmark.workload import Workload
 from spanreader.experiments.formats import markdown
 from spanreader.experiments.machine import describe_machine
+from spanreader.inference.saved import find_reader
 from spanreader.models.presets import PRESETS, preset
 from spanreader.preprocessing.downloads import given_or_official
+from spanreader.preprocessing.examples import read_examples
 from spanreader.training.data import Sources, prepare_data
 
 log = logging.getLogger(__name__)
@@ -38,6 +44,10 @@ def define_flags() -> Command:
     command.flag("Method", "rounds", int, "Times that each contender is timed, in turn.", 5)
     command.flag("Method", "batches", int, "Batches in a round.", 3)
     command.flag("Method", "scaling", bool, "Instead, measure growth with data, passage and batch.")
+    command.flag("Peer", "run_dir", str, "Instead, time this reader and --peer on whole questions.")
+    command.flag("Peer", "peer", str, "A Hugging Face model's name, or its folder.", PEER)
+    command.flag("Peer", "data_file", str, "The questions. Unset: SQuAD dev, downloaded.")
+    command.flag("Peer", "questions", int, "How many to draw from it.", 1000)
     command.flag("Output", "output", str, "Write every measurement to this JSON file.")
     return command
 
@@ -75,17 +85,31 @@ def measure(workload: Workload, rounds: int, peak: Contender) -> dict[str, Any]:
     }
 
 
+def _beside_peer(flags: Any) -> str:
+    reader = find_reader(flags.run_dir)
+    file = given_or_official(flags.data_file, "dev", flags.cache_dir)
+    examples = [x for x in read_examples(file) if x.answers and not x.is_blank]
+    examples = random.Random(0).sample(examples, min(flags.questions, len(examples)))
+    if len(examples) < flags.rounds:
+        raise UserError(f"Each round needs an answered question of {file}. Lower --rounds.")
+    table = markdown(peer_table(reader, flags.peer, examples, flags.rounds))
+    return f"{describe_machine()}. {len(examples):,} questions. Peer: {flags.peer}.\n\n{table}"
+
+
 def benchmark(command: Command) -> None:
     flags = command.flags
-    if min(flags.rounds, flags.batches) < 1:
-        raise UserError("--rounds and --batches must be at least 1.")
+    if min(flags.rounds, flags.batches, flags.questions) < 1:
+        raise UserError("--rounds, --batches and --questions must be at least 1.")
+    if sum(map(bool, (command.names or flags.output, flags.scaling, flags.run_dir))) > 1:
+        raise UserError("--scaling and --run_dir each stand alone, without presets or --output.")
+    if flags.run_dir:
+        print(_beside_peer(flags), end="")
+        return
     command.check_outputs(["output"], ["train_file", "glove"])
     configs = [preset(name) for name in command.names or PRESETS]
     glove = given_or_official(flags.glove, "glove", flags.cache_dir)
     sources = Sources(given_or_official(flags.train_file, "train", flags.cache_dir), glove)
     if flags.scaling:
-        if command.names or flags.output:
-            raise UserError("--scaling takes neither presets nor --output. Leave them out.")
         print(f"{describe_machine()}.\n\n{markdown(scaling_table(sources))}", end="")
         return
     every_input = preset("bidaf", word_features=True)

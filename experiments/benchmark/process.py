@@ -28,9 +28,14 @@ class Contender:
 
     def time_round(self, task: str) -> None:
         if task in self.rates:
-            self._pipe.send(task)
-            rate, self.peak_bytes = self._receive()
-            self.rates[task].append(rate)
+            work, seconds = self.perform(task)
+            self.rates[task].append(work / seconds)
+
+    def perform(self, task: str) -> tuple[float, float]:
+        """What the task returned, and the seconds that it took."""
+        self._pipe.send(task)
+        work, seconds, self.peak_bytes = self._receive()
+        return work, seconds
 
     def close(self) -> None:
         self._process.kill()
@@ -51,7 +56,7 @@ def _serve(pipe: Connection, make: Callable[[], Tasks]) -> None:
     while name := pipe.recv():
         started = time.perf_counter()
         work = tasks[name]()
-        pipe.send((work / (time.perf_counter() - started), peak_bytes()))
+        pipe.send((work, time.perf_counter() - started, peak_bytes()))
 
 
 def peak_bytes() -> int:

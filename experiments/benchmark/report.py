@@ -20,24 +20,24 @@ def report(results: dict[str, Any]) -> str:
                 [
                     name if path == OURS else "",
                     path,
-                    _rate(each["train"]),
+                    spread(each["train"]),
                     _ratio(each["train"], stock["train"]),
                     f"{flops / median(measured['peak_flops']):.0%}",
-                    _rate(each["answer"]) if "answer" in each else "",
+                    spread(each["answer"]) if "answer" in each else "",
                     _ratio(each["answer"], stock["answer"]) if "answer" in each else "",
                     f"{each['peak_bytes'] / 2**30:.1f}",
                 ]
             )
     return (
         f"{results['machine']}. Vectors: {results['vectors']}.\n"
-        f"Matrix-product peak in float32: {_rate([rate / 1e9 for rate in peaks])} GFLOP/s.\n"
+        f"Matrix-product peak in float32: {spread([rate / 1e9 for rate in peaks])} GFLOP/s.\n"
         f"Examples a second: the median of {results['rounds']} rounds (lowest to highest).\n\n"
         + markdown(rows)
     )
 
 
-def _rate(rates: list[float]) -> str:
-    return f"{median(rates):.0f} ({min(rates):.0f} to {max(rates):.0f})"
+def spread(values: list[float], decimals: int = 0) -> str:
+    return "{} ({} to {})".format(*(f"{pick(values):.{decimals}f}" for pick in (median, min, max)))
 
 
 def _ratio(rates: list[float], baseline: list[float]) -> str:
