@@ -17,5 +17,5 @@ PUBLISHED: dict[str, tuple[float, float] | None] = {**KING, **SHARIFZADEH}
 
 
 def row_of(experiment: str) -> str:
-    """NAME_long is a longer try at the published row of NAME."""
-    return experiment.removesuffix("_long")
+    """NAME_long and NAME_tuned are further tries at the published row of NAME."""
+    return experiment.removesuffix("_long").removesuffix("_tuned")

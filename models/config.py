@@ -8,6 +8,7 @@ from typing import Any
 from spanreader.errors import UserError
 from spanreader.models.settings import check_settings, setting
 from spanreader.models.stages import ATTENTIONS, DECODERS
+from spanreader.preprocessing.cropping import CROP_TOKENS
 from spanreader.preprocessing.tokens import TOKENIZERS
 
 _CELLS = ("lstm", "gru")
@@ -93,18 +94,19 @@ class Config:
     max_passage_tokens: int = _size(400, "Spans", "The most tokens read at once: the cut, and the window.", least=8)
     max_question_tokens: int = _size(40, "Spans", "Longer questions are cut, in training only.")
     long_passages: str = setting("cut", "Spans", "In training, cut a long passage or take its answer's window.", choices=("cut", "windows"))
+    crop_until: float = _share(0.0, "Spans", f"The share of the budget in which only {CROP_TOKENS} tokens round each answer are read.")
     drop_longest: float = _share(0.0, "Spans", "Leave this share of examples out of training: the longest.")
 
     seed: int = setting(0, "Optimizer", "Decides initial weights, batch order and dropout.", least=0, below=2**31)
     batch_size: int = setting(32, "Optimizer", "Examples in memory at once, over all devices.")
     accumulation_steps: int = _size(1, "Optimizer", "Batches that add up to one update.")
-    optimizer: str = setting("adam", "Optimizer", "The update rule.", choices=("adam", "adamw", "adamax", "adadelta"))
+    optimizer: str = setting("adam", "Optimizer", "The update rule.", choices=("adam", "adamw", "adamax", "adadelta", "muon"))
     learning_rate: float = setting(1e-3, "Optimizer", "The highest rate.", least=1e-12)
     schedule: str = setting("linear", "Optimizer", "How the rate falls to zero over the budget.", choices=("constant", "linear", "cosine"))
     anneal_from: float = _share(0.6, "Optimizer", "The share of the budget after which the rate falls.")
     warmup_steps: int = setting(0, "Optimizer", "Steps over which the rate first rises.", least=0)
-    beta2: float = _share(0.999, "Optimizer", "Decay of the second moment in Adam, AdamW and Adamax.")
-    weight_decay: float = setting(0.0, "Optimizer", "AdamW's decay.", least=0)
+    beta2: float = _share(0.999, "Optimizer", "Decay of the second moment in every rule but AdaDelta.")
+    weight_decay: float = setting(0.0, "Optimizer", "The decay of AdamW and Muon.", least=0)
     clip_norm: float = setting(5.0, "Optimizer", "The largest global gradient norm; 0 for no limit.", least=0)
     weight_average: float = _share(0.0, "Optimizer", "Decay of the average that is scored and saved; 0 for none.")
     mixed_precision: bool = setting(False, "Optimizer", "Train with bfloat16 products on a CPU that has them, or in float16 on a GPU.")
@@ -126,7 +128,7 @@ class Config:
             return "--attention=fused needs each word's vector, which a sentinel lacks. Add --nosentinels."
         if self.authors_end_layer and self.decoder != "bidaf":
             return "--authors_end_layer is part of BiDAF's decoder. Add --decoder=bidaf."
-        if self.weight_decay and self.optimizer != "adamw":
+        if self.weight_decay and self.optimizer not in ("adamw", "muon"):
             return f"--optimizer={self.optimizer} has no --weight_decay. Add --optimizer=adamw."
         return None
 

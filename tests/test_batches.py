@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from spanreader import UserError
 from spanreader.preprocessing import cache
 from spanreader.preprocessing.batches import answering_batches, training_batches
+from spanreader.preprocessing.cropping import cropped
 from spanreader.preprocessing.examples import Example
 from spanreader.preprocessing.pairs import Pair, Selection, gold_tokens, training_pairs
 from spanreader.preprocessing.split import split_validation
@@ -175,3 +176,23 @@ def test_an_unwritable_cache_is_only_a_warning(tmp_path, caplog):
     (tmp_path / "file").touch()
     assert prepare(tmp_path / "file" / "cache").pairs
     assert "Cannot cache the tokens" in caplog.text
+
+
+@pytest.mark.parametrize("length", [1, 47, 48, 49, 200])
+def test_a_crop_keeps_its_answer_whole_and_varies_its_place(length):
+    spans = [(a, b) for a in range(0, length, 7) for b in range(a, length, 9)]
+    batch = [Pair(np.arange(length), np.arange(3), (span,)) for span in spans]
+    steps = list(cropped([batch] * 3, seed=0, first_step=0))
+    for (first, last), crop in zip(spans * 3, itertools.chain(*steps), strict=True):
+        ((a, b),) = crop.spans
+        assert crop.passage[a : b + 1].tolist() == list(range(first, last + 1))
+        assert len(crop.passage) == min(length, max(48, last - first + 29))
+    places = [[crop.spans for crop in step] for step in steps]
+    assert (places[0] != places[1]) == (length > 48)
+    assert [crop.spans for crop in next(cropped([batch], seed=0, first_step=2))] == places[2]
+
+
+def test_a_crop_keeps_the_occurrences_that_it_holds():
+    pair = Pair(np.arange(200), np.arange(3), ((10, 10), (12, 12), (150, 150)))
+    (crops,) = cropped([[pair] * 20], seed=0, first_step=0)
+    assert {tuple(x.passage[a] for a, _ in x.spans) for x in crops} == {(10, 12), (150,)}

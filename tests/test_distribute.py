@@ -18,6 +18,7 @@ FLAGS = [
         "--dropout=0",
         "--clip_norm=0.05",
         "--weight_average=0.9",
+        "--crop_until=0.5",
     ],
     *["--batch_size=14", "--evaluations=1", "--threads=1", "--max_steps=80"],
 ]

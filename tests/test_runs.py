@@ -24,6 +24,7 @@ from tests.helpers import (
     snapshot,
     tiny,
     train_sample,
+    write_flat,
 )
 from tests.processes import Started, succeed
 
@@ -94,6 +95,23 @@ def test_a_spent_run_does_nothing_and_a_larger_budget_extends_it(run):
         "learning_rate": (6, 1e-3, 1e-4),
         "max_steps": (6, 6, 9),
     }
+
+
+def test_cropping_ends_at_its_share_of_the_budget_and_skips_no_batch(tmp_path, monkeypatch):
+    lengths = []
+
+    def step(self, feed, number, rate, votes):
+        lengths.append([int(shard.inputs["passage"].shape[1]) for shard in next(feed)])
+        return 1.0, np.array(votes)
+
+    monkeypatch.setattr(TrainingStep, "__call__", step)
+    rows = [(f"{'a ' * (60 + 3 * n)}oak", "Which?", "oak") for n in range(40)]
+    options = dict(train_file=write_flat(tmp_path / "long.jsonl", rows), max_steps=4)
+    for name, share in (("whole", 0.0), ("cropped", 0.5)):
+        train_sample(CONFIG.replace(crop_until=share), tmp_path / name, **options)
+    assert min(map(min, lengths[:4])) > 60
+    assert set(lengths[4] + lengths[5]) == {48}
+    assert lengths[6:] == lengths[2:4]
 
 
 def test_a_budget_in_minutes_counts_active_time_alone(run):

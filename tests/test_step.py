@@ -2,6 +2,7 @@
 
 import itertools
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -12,6 +13,7 @@ from spanreader.preprocessing.batches import Padder, target_spans
 from spanreader.preprocessing.pairs import Pair
 from spanreader.preprocessing.vocabulary import Vocabulary
 from spanreader.training.devices import Placement
+from spanreader.training.muon import Muon
 from spanreader.training.schedule import Budget, learning_rate
 from spanreader.training.step import TrainingStep
 from tests.helpers import WORDS, assert_close, tiny_model
@@ -80,6 +82,24 @@ def test_each_optimizer_makes_its_first_move_and_the_average_warms_up(settings, 
     twin = tiny_model("no_attention")
     step.copy_weights_to(twin)
     assert_close(twin.decoder.start_net[-1].kernel, 0.1 * before + 0.9 * weight.numpy(), 1e-6)
+
+
+def test_muon_moves_kernels_as_keras_does_and_the_rest_as_adamw(path):
+    random = np.random.default_rng(0)
+    shapes = [("kernel", (6, 20)), ("recurrent_kernel", (20, 6))]
+    shapes += [("kernel", (20, 1)), ("bias", (20,)), ("embeddings", (20, 6))]
+    ours, theirs = ([keras.Variable(np.ones(x, "f"), name=n) for n, x in shapes] for _ in range(2))
+    rules = [
+        (Muon(0.1, 0.3), ours, slice(None)),
+        (keras.optimizers.Muon(0.1, weight_decay=0.3), theirs, slice(2)),
+        (keras.optimizers.AdamW(0.1, 0.3), theirs, slice(2, None)),
+    ]
+    for _ in range(3):
+        gradients = [tf.constant(random.normal(size=shape), "float32") for _, shape in shapes]
+        for rule, weights, part in rules:
+            rule.apply(gradients[part], weights[part])
+    for weight, expected in zip(ours, theirs, strict=True):
+        assert_close(weight, expected.numpy())
 
 
 def test_batch_norm_statistics_move_once_a_step():

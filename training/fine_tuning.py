@@ -24,7 +24,8 @@ _WORDS_FOR_EACH_DIMENSION = 5  # in common, to fit a linear map between two sets
 def fine_tuning_config(init_from: PathLike, /, **changes: Any) -> Config:
     """A saved reader's configuration, made ready for new data, with any settings changed."""
     config = SavedReader.read(init_from).config
-    return config.replace(**{"max_answer_tokens": None, "long_passages": "windows"} | changes)
+    for_new_data = {"max_answer_tokens": None, "long_passages": "windows", "crop_until": 0.0}
+    return config.replace(**for_new_data | changes)
 
 
 def check_same_network(config: Config, init_from: Path) -> None:

@@ -6,12 +6,15 @@ import keras
 import tensorflow as tf
 
 from spanreader.models.config import Config
+from spanreader.training.muon import Muon
 
 
 def make_optimizer(config: Config) -> keras.optimizers.Optimizer:
     rate, beta_2 = config.learning_rate, config.beta2
     if config.optimizer == "adadelta":
         return keras.optimizers.Adadelta(rate, rho=0.95, epsilon=1e-6)  # Zeiler's values
+    if config.optimizer == "muon":
+        return Muon(rate, config.weight_decay, beta_2=beta_2, bfloat16=config.mixed_precision)
     if config.optimizer == "adamw":
         return keras.optimizers.AdamW(rate, config.weight_decay, beta_2=beta_2)
     rule = {"adam": keras.optimizers.Adam, "adamax": keras.optimizers.Adamax}[config.optimizer]

@@ -1,5 +1,6 @@
 """A run in progress: updates, evaluations and checkpoints, until the budget is spent."""
 
+import functools
 import logging
 import math
 import time
@@ -12,6 +13,7 @@ from spanreader.inference.network import Network
 from spanreader.inference.saved import blaming, save_network
 from spanreader.models.span_model import AttentionFactory, build_model
 from spanreader.preprocessing.batches import batches_per_epoch, training_batches
+from spanreader.preprocessing.cropping import cropped
 from spanreader.training.data import TrainingData
 from spanreader.training.devices import Placement
 from spanreader.training.reports import write_reports
@@ -60,10 +62,7 @@ class Run:
         progress = self.progress
         if self.data.start is not None and not progress.history and self.placement.is_chief:
             self._evaluate()  # the score to beat; if no step does, these weights are kept
-        batches = training_batches(
-            self.data.pairs, self.config.examples_per_step, self.config.seed, progress.step
-        )
-        feed = self.update.feed(batches, self.data.padder)
+        feed = functools.cache(self._feed)
         bar = tqdm(
             total=1.0,
             initial=min(1.0, self.spent),
@@ -77,8 +76,8 @@ class Run:
         with bar, deferred_signals() as signals:
             stopped = False
             while self.spent < 1 and not stopped:
-                stage = self._stage()
-                stopped = self._step(feed, time.monotonic() - origin, bool(signals))
+                stage, cropping = self._stage(), self.spent < self.config.crop_until
+                stopped = self._step(feed(cropping), time.monotonic() - origin, bool(signals))
                 examples = (progress.step - first_step) * self.config.examples_per_step
                 speed = examples / (time.monotonic() - origin - first_seconds)
                 text = f"step {progress.step:,}, loss {self._recent_loss():.2f}"
@@ -106,6 +105,14 @@ class Run:
         if not self.progress.history or self.progress.history[-1]["step"] < self.progress.step:
             self._evaluate()
             self._save()
+
+    def _feed(self, cropping: bool) -> object:
+        """The batches from the present step on."""
+        seed, step = self.config.seed, self.progress.step
+        batches = training_batches(self.data.pairs, self.config.examples_per_step, seed, step)
+        return self.update.feed(
+            cropped(batches, seed, step) if cropping else batches, self.data.padder
+        )
 
     def _save(self) -> None:
         arrays = {name: variable.numpy() for name, variable in self.update.state().items()}
