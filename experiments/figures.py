@@ -71,10 +71,12 @@ def plot_breakdowns(records: Records) -> Figure:
     for axes, (key, groups, label, line) in zip(
         figure.subplots(1, 2, sharey=True), panels, strict=True
     ):
-        for name, record in records.items():
+        nudges = np.linspace(-0.3, 0.3, len(records)) * (not line)  # so that ties show
+        for nudge, (name, record) in zip(nudges, records.items(), strict=True):
             scores = record["scores"]["dev"][record["main"]][key]
             f1 = [scores[group]["f1"] if group in scores else np.nan for group in groups]
-            _line(axes, name, groups, f1, line)
+            _line(axes, name, [place + nudge for place in range(len(groups))], f1, line)
+        axes.set_xticks(range(len(groups)), groups)
         axes.set(xlabel=label, ylabel="Dev F1 (%)")
         axes.label_outer()
     figure.legend(axes.lines, records, loc="outside lower center", ncols=5)

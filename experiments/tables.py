@@ -38,7 +38,7 @@ def headline_table(records: Records) -> Table:
 
 def dev_table(records: Records) -> Table:
     header = "Experiment|Published|Separate argmax|95% interval of F1|Span search|First reference"
-    rows = [[*header.split("|"), "Parameters", "Minutes", "Cores"]]
+    rows = [[*header.split("|"), "Parameters", "Minutes", "On"]]
     for name in _in_order(records):
         if name not in records:
             rows.append([name, _published(name), "not run", *[""] * 6])
@@ -56,7 +56,7 @@ def dev_table(records: Records) -> Table:
                 _pair(main["first_reference"] if row_of(name) in SHARIFZADEH else None),
                 f"{record['parameters']:,}",
                 f"{record['minutes']:.0f}",
-                str(record.get("cores", "")),
+                _machine(record) if "hardware" in record else "",
             ]
         )
     return rows
@@ -128,6 +128,11 @@ def _in_order(records: Records) -> list[str]:
     everything, ablations = [*PUBLISHED, *declared_experiments(), *records], _ablations()
     names = [name for name in dict.fromkeys(everything) if name not in ablations]
     return sorted(names, key=lambda name: names.index(row_of(name) if _published(name) else name))
+
+
+def _machine(record: Record) -> str:
+    maker_and_line = record["hardware"].replace("(R)", "").split()[:2]
+    return f"{record['cores']} x {' '.join(maker_and_line)}"
 
 
 def _published(name: str) -> str:
