@@ -26,13 +26,13 @@ def record_tables(records: Records) -> dict[str, Table]:
 
 
 def headline_table(records: Records) -> Table:
-    """The recorded presets that have a published score."""
-    rows = [["Run", "Published F1 / EM", "Ours", "Ours with span search", "Minutes"]]
+    """The recorded presets that have a published score, and our own."""
+    rows = [["Run", "Published F1 / EM", "Ours", "Ours with span search", "Minutes", "On"]]
     for name in _in_order(records):
-        if _published(name) and name in records:
-            dev = records[name]["scores"]["dev"]
-            scores = [_pair(dev["argmax"]), _pair(dev["search"])]
-            rows.append([name, _published(name), *scores, f"{records[name]['minutes']:.0f}"])
+        if (record := records.get(name)) and (_published(name) or name.startswith("fast_reader")):
+            scores = [_pair(record["scores"]["dev"][rule]) for rule in ("argmax", "search")]
+            minutes = f"{record['minutes']:.0f}"
+            rows.append([name, _published(name), *scores, minutes, _machine(record)])
     return rows
 
 
