@@ -17,12 +17,13 @@ if TYPE_CHECKING:
 
 Records = Mapping[str, Record]
 
-# The training curves that each report compares.
+# The training curves that each report compares, and our own.
 _COMPARISONS = {
     "curves-sos": ["sos"],
     "curves-modelling": ["bigru", "bigru_bilstm"],
     "curves-attention": ["bigru_bilstm", "bigru_bidaf"],
     "curves-batch-size": ["bigru_bidaf", "bigru_bidaf_batch_25", "bigru_bidaf_batch_12"],
+    "curves-fast-reader": ["fast_reader", "fast_reader_8_minutes"],
 }
 
 
