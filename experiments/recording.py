@@ -13,7 +13,6 @@ from spanreader.inference.reader import ENSEMBLE_SPANS
 from spanreader.inference.saved import load_network
 from spanreader.inference.search import NO_ANSWER, Answer, combine
 from spanreader.preprocessing.examples import Example
-from spanreader.preprocessing.pairs import USUAL_ANSWER_TOKENS
 from spanreader.preprocessing.tokens import token_offsets
 from spanreader.training.data import TrainingData
 from spanreader.training.run_folder import RunFolder, load_history
@@ -28,7 +27,7 @@ def record_run(
     keep_rankings: bool,
 ) -> None:
     network, history = load_network(run.path), load_history(run.path)
-    limit = network.config.max_answer_tokens or USUAL_ANSWER_TOKENS
+    limit = network.config.answer_limit
     scores = {}
     for part, examples in {
         "train": data.train_sample,

@@ -8,7 +8,6 @@ from spanreader.inference.explanation import Explanation, explain
 from spanreader.inference.saved import find_reader, load_network
 from spanreader.inference.search import Answer, combine
 from spanreader.preprocessing import limits
-from spanreader.preprocessing.pairs import USUAL_ANSWER_TOKENS
 from spanreader.preprocessing.tokens import is_blank
 from spanreader.storage import PathLike
 
@@ -26,10 +25,7 @@ class Reader:
         if max_answer_tokens is not None and max_answer_tokens < 1:
             raise UserError(f"--max_answer_tokens must be at least 1, not {max_answer_tokens}.")
         self._networks = networks
-        self._limits = [
-            max_answer_tokens or network.config.max_answer_tokens or USUAL_ANSWER_TOKENS
-            for network in networks
-        ]
+        self._limits = [max_answer_tokens or network.config.answer_limit for network in networks]
 
     @classmethod
     def load(

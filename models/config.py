@@ -9,6 +9,7 @@ from spanreader.errors import UserError
 from spanreader.models.settings import check_settings, setting
 from spanreader.models.stages import ATTENTIONS, DECODERS
 from spanreader.preprocessing.cropping import CROP_TOKENS
+from spanreader.preprocessing.pairs import USUAL_ANSWER_TOKENS
 from spanreader.preprocessing.tokens import TOKENIZERS
 
 _CELLS = ("lstm", "gru")
@@ -135,6 +136,11 @@ class Config:
     @property
     def examples_per_step(self) -> int:
         return self.batch_size * self.accumulation_steps
+
+    @property
+    def answer_limit(self) -> int:
+        """`max_answer_tokens`, also before training data has set it."""
+        return self.max_answer_tokens or USUAL_ANSWER_TOKENS
 
     @property
     def extra_inputs(self) -> list[str]:

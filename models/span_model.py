@@ -24,7 +24,6 @@ from spanreader.models.config import Config
 from spanreader.models.embedder import Embedder
 from spanreader.models.stages import ATTENTIONS, DECODERS
 from spanreader.preprocessing.batches import input_shapes
-from spanreader.preprocessing.pairs import USUAL_ANSWER_TOKENS
 from spanreader.preprocessing.vocabulary import PADDING
 
 AttentionFactory = Callable[[], keras.layers.Layer]
@@ -170,7 +169,7 @@ class SpanModel(keras.Model):
 
     def example_losses(self, outputs: dict[str, Tensor], spans: Tensor) -> Tensor:
         joint = self.config.span_softmax == "joint"
-        length = (self.config.max_answer_tokens or USUAL_ANSWER_TOKENS) if joint else None
+        length = self.config.answer_limit if joint else None
         return self.decoder.loss(outputs, spans, length)
 
     def compute_loss(

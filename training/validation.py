@@ -7,7 +7,6 @@ import numpy as np
 from spanreader.inference.evaluation import score_texts
 from spanreader.inference.network import Network
 from spanreader.preprocessing.examples import Example
-from spanreader.preprocessing.pairs import USUAL_ANSWER_TOKENS
 from spanreader.preprocessing.tokens import covering
 
 
@@ -17,7 +16,7 @@ def measure(network: Network, examples: Sequence[Example]) -> dict[str, float]:
     The loss is the start's plus the end's cross-entropy for every model, so that curves compare.
     """
     readings = network.read([(example.question, example.passage) for example in examples])
-    limit = network.config.max_answer_tokens or USUAL_ANSWER_TOKENS
+    limit = network.config.answer_limit
     losses = [
         reading.loss(*covering(reading.offsets, *example.span))
         for example, reading in zip(examples, readings, strict=True)
