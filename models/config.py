@@ -57,7 +57,6 @@ class Config:
     embedding_batch_norm: bool = setting(False, "Embedding", "Batch norm over the real words.")
     relevancy_filter: bool = setting(False, "Embedding", "Scale passage words by their best cosine with the question.")
     word_features: bool = setting(False, "Embedding", "Add each word's matches with the other text, its shape and its rarity.")
-    overlap_features: bool = setting(False, "Embedding", "Add how well each word's neighbours and sentence match the other text.")
     aligned_vectors: bool = setting(False, "Embedding", "Add the other text's vectors, weighted by their likeness to each word.")
     embedding_dropout: float = _share(0.0, "Embedding", "Dropout on the embedded words.")
 
@@ -146,8 +145,7 @@ class Config:
     @property
     def extra_inputs(self) -> list[str]:
         """What the model takes for each word, beside its id."""
-        has_traits = self.word_features or self.overlap_features
-        return ["characters"] * (self.characters != "none") + ["traits"] * has_traits
+        return ["characters"] * (self.characters != "none") + ["traits"] * self.word_features
 
     def replace(self, **changes: Any) -> "Config":
         known = self.to_dict()

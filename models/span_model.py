@@ -14,7 +14,6 @@ from spanreader.layers import native
 from spanreader.layers.base import serializable
 from spanreader.layers.contracts import Tensor
 from spanreader.layers.embedding.alignment import Alignment
-from spanreader.layers.embedding.overlap import OverlapFeatures, Words
 from spanreader.layers.embedding.word_features import WordFeatures
 from spanreader.layers.features import blocks, join
 from spanreader.layers.linear import Linear
@@ -70,7 +69,7 @@ class SpanModel(keras.Model):
 
     Inputs are a dict of ids, 0 for padding: "passage" and "question", `(batch, words)`. Character
     layers add "passage_characters" and "question_characters", `(batch, words, 16)`, and word
-    features "passage_traits" and "question_traits", `(batch, words, 7)`. Outputs are the decoder's
+    features "passage_traits" and "question_traits", `(batch, words, 6)`. Outputs are the decoder's
     logits, and "attention", `(batch, passage, question)`. The model brings its own loss: compile it
     with an optimizer alone, and fit it to `(batch, count, 2)` gold spans.
     """
@@ -83,12 +82,11 @@ class SpanModel(keras.Model):
         **kwargs: Any,
     ) -> None:
         super().__init__(**{"name": "span_model", **kwargs})
-        self.supports_jit = keras.backend.backend() == "jax"  # XLA would rule out cuDNN elsewhere
+        self.supports_jit = keras.backend.backend() == "jax"  # elsewhere XLA would rule out cuDNN
         self.config = c = config
         self.embedder = Embedder(c, (vectors_shape[0], vectors_shape[1]), name="embedder")
         self.alignment = Alignment(c.hidden_size, name="alignment") if c.aligned_vectors else None
         self.word_features = WordFeatures(name="word_features") if c.word_features else None
-        self.overlap = OverlapFeatures(name="overlap") if c.overlap_features else None
 
         encoder_size = c.encoder_size or c.hidden_size
         self.encoder = HorizontalStack(
@@ -133,9 +131,11 @@ class SpanModel(keras.Model):
 
         vectors = self.embedder(inputs, passage_mask, question_mask, training=training)
         passage, question = vectors
-        features = self._features(inputs, "passage", "question")
-        passage = join([passage, *features])
-        question = join([question, *self._features(inputs, "question", "passage")])
+        if self.word_features is not None:
+            traits = inputs["passage_traits"], inputs["question_traits"]
+            word_features = self.word_features(*traits)
+            passage = join([passage, word_features])
+            question = join([question, self.word_features(*traits[::-1])])
         if self.alignment is not None:
             from_question, from_passage = self.alignment(*vectors, passage_mask, question_mask)
             passage, question = [passage, from_question], join([question, from_passage])
@@ -157,8 +157,8 @@ class SpanModel(keras.Model):
 
         modeled = attended
         if self.modeling is not None:
-            if features:
-                modeled = join([*blocks(attended), *features])
+            if self.word_features is not None:
+                modeled = join([*blocks(attended), word_features])
             modeled = self.modeling(modeled, passage_mask, training=training)[-1]
         if self.self_attention is not None:
             modeled = self.self_attention(modeled, attended, passage_mask, training=training)
@@ -166,17 +166,6 @@ class SpanModel(keras.Model):
         more = (question, question_mask) if self.decoder.reads_question else ()
         logits = self.decoder(modeled, attended, passage_mask, *more, training=training)
         return {**logits, "attention": weights}
-
-    def _features(self, inputs: dict[str, Tensor], *texts: str) -> list[Tensor]:
-        """The fixed features of the first text's words, against the second text."""
-        features = []
-        if self.word_features is not None:
-            features.append(self.word_features(*(inputs[f"{text}_traits"] for text in texts)))
-        if self.overlap is not None:
-            vectors = self.embedder.vectors  # without dropout, which would shrink the cosines
-            words = (Words(inputs[x], inputs[f"{x}_traits"], vectors(inputs[x])) for x in texts)
-            features.append(self.overlap(*words))
-        return features
 
     def example_losses(self, outputs: dict[str, Tensor], spans: Tensor) -> Tensor:
         joint = self.config.span_softmax == "joint"

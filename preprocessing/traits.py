@@ -7,15 +7,14 @@ import numpy as np
 
 from spanreader.preprocessing.vocabulary import fold
 
-TRAITS = 7
-STEM, ENDS_SENTENCE = 2, 6  # columns
+TRAITS = 6
 
 
 def traits(forms: Sequence[str]) -> np.ndarray:
-    """(forms, TRAITS): three ids and four flags, all 0 for padding, which is the first form.
+    """(forms, TRAITS): three ids and three flags, all 0 for padding, which is the first form.
 
     The ids are equal for forms that are the same, the same in lower case, and of one Porter stem.
-    The flags mark a capital first letter, a first digit, four digits, and the end of a sentence.
+    The flags mark a capital first letter, a first digit, and four digits.
     """
     folded = [fold(form) for form in forms]
     columns = [
@@ -25,7 +24,6 @@ def traits(forms: Sequence[str]) -> np.ndarray:
         [form[:1].isupper() for form in forms],
         [form[:1].isdigit() for form in forms],
         [len(form) == 4 and form.isdigit() for form in forms],
-        [form in (".", "?", "!") for form in forms],
     ]
     return np.array(columns, np.int32).T.copy()
 

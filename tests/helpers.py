@@ -36,7 +36,7 @@ def ragged_inputs(passages=(9, 4, 1, 6), questions=(3, 5, 2, 1), seed=0):
         numbers,
         (numbers + 1) // 2,
         (numbers + 3) // 4,
-        *(numbers % n == 1 for n in (2, 3, 5, 4)),
+        *(numbers % n == 1 for n in (2, 3, 5)),
     ]
     traits, inputs = np.stack(kinds, axis=1), {}
     for text, lengths in (("passage", passages), ("question", questions)):

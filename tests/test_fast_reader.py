@@ -1,10 +1,8 @@
 """The parts that only the fast reader has switched on, against loops and hand-worked numbers."""
 
 import numpy as np
-import pytest
 
 from spanreader.layers.embedding.alignment import Alignment
-from spanreader.layers.embedding.overlap import OverlapFeatures, Words
 from spanreader.layers.embedding.word_features import WordFeatures
 from spanreader.layers.features import join
 from spanreader.layers.self_attention import SelfAttention
@@ -33,32 +31,6 @@ def test_word_features_by_hand():
         [0, 0, 0, 1, 0, 0, 1, 0],
         [1, 1, 1, 0, 0, 0, 1, 1],
     ]
-
-
-def test_overlap_features_by_hand(path):
-    texts = [("red mills stand . red hens", "red mill hens"), ("a b c d e f g h", "a b c d e")]
-    table = TokenTable.of([text for pair in texts for text in pair], "words-1")
-    pairs = [Pair(table[passage].forms, table[question].forms) for passage, question in texts]
-    words = [f"w{row}" for row in range(2, 101)]
-    words[10 - 2], words[100 - 2] = "red", "hens"  # weights 0.2 and 0.4; the unknown have 1
-    vectors = np.zeros((101, 2), "float32")
-    vectors[[1, 10, 100]] = [-1, -1], [3, 0], [0, 2]
-    inputs = Padder(table.forms, Vocabulary(words), ["traits"]).inputs(pairs)
-    inputs["question"][0, 1] = 10  # so that no word of the question is unknown
-    both = [
-        Words(inputs[x], inputs[f"{x}_traits"], vectors[inputs[x]]) for x in inputs if "_" not in x
-    ]
-    first, second, apart = 0.08 / 0.24, 0.2 / 0.24, -(0.5**0.5)
-    expected = [
-        [0, 1, 0.2, 0.2, 1, first, 0.4],
-        [1, 0, 1, 1, apart, first, 0.4],
-        [0, 0, 1, 0, apart, first, 0.4],
-        [0, 0, 1, 0, apart, first, 0.4],
-        [0, 0, 0.2, 0.2, 1, second, 1],
-        [0, 0, 0.4, 0.4, 1, second, 1],
-    ]
-    found = np.array(OverlapFeatures()(*both))[0, :6]
-    assert found == pytest.approx(np.array(expected), abs=0.005)
 
 
 def test_alignment_runs_both_ways(path):

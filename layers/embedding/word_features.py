@@ -14,7 +14,8 @@ class WordFeatures(Layer):
     capitalised, starts with a digit, is four digits; one over its count in its own text, in lower
     case; and that times the lower-case match.
 
-    Each text is given by its `traits`. Padding has ids that no word has, so no mask is needed.
+    Each text is `(batch, words, 6)`: three ids, for the three kinds of match, and the three flags.
+    Padding has ids that no word has, so no mask is needed.
     """
 
     def call(self, own: Tensor, other: Tensor) -> Tensor:
@@ -23,5 +24,5 @@ class WordFeatures(Layer):
             return ops.sum(ops.cast(same, self.compute_dtype), axis=-1, keepdims=True)
 
         exact, lower, stem = (ops.minimum(count(other, kind), 1) for kind in range(3))
-        flags, rarity = ops.cast(own[:, :, 3:6], self.compute_dtype), 1 / count(own, 1)
+        flags, rarity = ops.cast(own[:, :, 3:], self.compute_dtype), 1 / count(own, 1)
         return ops.concatenate([exact, lower, stem, flags, rarity, rarity * lower], axis=-1)
