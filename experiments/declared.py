@@ -10,7 +10,6 @@ from spanreader.models.presets import preset
 from spanreader.training.schedule import Budget
 
 _FILE = Path(__file__).with_name("experiments.toml")
-_EVALUATIONS = 6
 
 
 @dataclass(frozen=True)
@@ -19,8 +18,10 @@ class Experiment:
     config: Config
     budget: Budget
     about_minutes: float
-    evaluations: int = _EVALUATIONS
+    evaluations: int = 6
     against: str | None = None  # the experiment from which this one takes a piece away
+    init_from: str | None = None  # the experiment whose reader this one trains further
+    trial: bool = False  # too short for its dev score to be of interest
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,8 @@ def declared_experiments() -> dict[str, Experiment | Ensemble]:
         config = preset(entry["preset"], **entry["settings"], seed=entry["seed"])
         budget = Budget(max_steps=entry.get("steps"), max_minutes=entry.get("minutes"))
         about_minutes = budget.max_minutes or entry["about_minutes"]
-        evaluations = entry.get("evaluations", _EVALUATIONS)
-        return Experiment(name, config, budget, about_minutes, evaluations, entry.get("against"))
+        keys = entry.keys() & {"evaluations", "against", "init_from", "trial"}
+        optional = {key: entry[key] for key in keys}
+        return Experiment(name, config, budget, about_minutes, **optional)
 
     return {name: experiment(name) for name in entries}

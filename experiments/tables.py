@@ -1,5 +1,6 @@
 """The results tables, from the records, and the comparison of users' run folders."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -21,6 +22,7 @@ def record_tables(records: Records) -> dict[str, Table]:
         "splits": splits_table,
         "headline": headline_table,
         "ablations": ablation_table,
+        "pieces": functools.partial(ablation_table, trials=True),
     }
     return {name: make(records) for name, make in tables.items()}
 
@@ -74,10 +76,14 @@ def splits_table(records: Records) -> Table:
     return rows
 
 
-def ablation_table(records: Records) -> Table:
+def ablation_table(records: Records, trials: bool = False) -> Table:
     """Validation scores by span search, each beside the run that it was changed from."""
     rows = [["Experiment", "Change", "Validation F1 / EM", "F1 difference", "Steps", "Parameters"]]
-    ablations = {name: x for name, x in _ablations().items() if {name, x} <= records.keys()}
+    ablations = {
+        x.name: x.against
+        for x in _experiments()
+        if x.against and x.trial == trials and {x.name, x.against} <= records.keys()
+    }
     for base in dict.fromkeys(ablations.values()):
         whole = records[base]["scores"]["validation"]["search"]
         for name in (base, *(name for name, x in ablations.items() if x == base)):
@@ -119,14 +125,14 @@ def compare_runs(run_dirs: Sequence[PathLike]) -> Table:
     return rows
 
 
-def _ablations() -> dict[str, str]:
-    declared = declared_experiments().values()
-    return {x.name: x.against for x in declared if isinstance(x, Experiment) and x.against}
+def _experiments() -> list[Experiment]:
+    return [x for x in declared_experiments().values() if isinstance(x, Experiment)]
 
 
 def _in_order(records: Records) -> list[str]:
-    everything, ablations = [*PUBLISHED, *declared_experiments(), *records], _ablations()
-    names = [name for name in dict.fromkeys(everything) if name not in ablations]
+    everything = [*PUBLISHED, *declared_experiments(), *records]
+    elsewhere = {x.name for x in _experiments() if x.against or x.trial}
+    names = [name for name in dict.fromkeys(everything) if name not in elsewhere]
     return sorted(names, key=lambda name: names.index(row_of(name) if _published(name) else name))
 
 
