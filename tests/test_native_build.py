@@ -8,6 +8,7 @@ import subprocess
 import pytest
 import tensorflow as tf
 
+from spanreader.experiments.machine import describe_machine
 from spanreader.layers.native import build
 from tests.processes import python
 
@@ -72,6 +73,6 @@ def test_the_kernels_are_clean_under_address_sanitizer():
 
 
 @needs_gcc
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 instruction sets")
+@pytest.mark.skipif("avx512f" not in describe_machine(), reason="the usual build has none")
 def test_the_kernels_are_right_without_avx512():
     run_kernel_tests("-mno-avx512f")

@@ -222,6 +222,7 @@ from tests.helpers import ragged_inputs, tiny_model
 stored, logits = np.load(sys.argv[1]), {}
 for name in PRESETS:
     model = tiny_model(name)
+    assert model.jit_compile  # or `fit` compiles every recurrence again at each step
     for key, weight in model.named_weights().items():
         weight.assign(stored[f"{name}/{key}"])
     outputs = jax.jit(lambda inputs: model(inputs))(ragged_inputs())
