@@ -20,7 +20,6 @@ class Experiment:
     about_minutes: float
     evaluations: int = 6
     against: str | None = None  # the experiment from which this one takes a piece away
-    init_from: str | None = None  # the experiment whose reader this one trains further
     trial: bool = False  # too short for its dev score to be of interest
 
 
@@ -45,7 +44,7 @@ def declared_experiments() -> dict[str, Experiment | Ensemble]:
         config = preset(entry["preset"], **entry["settings"], seed=entry["seed"])
         budget = Budget(max_steps=entry.get("steps"), max_minutes=entry.get("minutes"))
         about_minutes = budget.max_minutes or entry["about_minutes"]
-        keys = entry.keys() & {"evaluations", "against", "init_from", "trial"}
+        keys = entry.keys() & {"evaluations", "against", "trial"}
         optional = {key: entry[key] for key in keys}
         return Experiment(name, config, budget, about_minutes, **optional)
 

@@ -50,7 +50,7 @@ def record_run(
         },
         "seed": network.config.seed,
         "steps": history[-1]["step"],
-        "minutes": provenance.get("earlier_minutes", 0) + history[-1]["minutes"],
+        "minutes": history[-1]["minutes"],
         "budget_minutes": settings["budget"]["max_minutes"],
         "main": "argmax" if by_argmax else "search",
         "scores": scores,

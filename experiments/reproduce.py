@@ -22,9 +22,7 @@ from spanreader.preprocessing.downloads import given_or_official
 from spanreader.preprocessing.examples import read_examples
 from spanreader.training.data import Sources, prepare_data
 from spanreader.training.loop import train_reader
-from spanreader.training.run_folder import Progress, RunFolder, load_history
-
-_ORIGIN = "origin.json"  # of the start, however often the run is resumed
+from spanreader.training.run_folder import Progress, RunFolder
 
 Declared = Mapping[str, Experiment | Ensemble]
 
@@ -74,11 +72,6 @@ def _is_record_of(experiment: Experiment, record: Record) -> bool:
     return same and record["steps"] == experiment.budget.max_steps
 
 
-def _earlier_stage(experiment: Experiment) -> list[Experiment]:
-    earlier = declared_experiments().get(experiment.init_from or "")
-    return [earlier] if isinstance(earlier, Experiment) else []
-
-
 def _minutes_left(experiment: Experiment, runs_dir: Path) -> float:
     checkpoint = RunFolder(runs_dir / experiment.name).load_checkpoint(repair=False)
     progress = checkpoint[0] if checkpoint else Progress()
@@ -107,15 +100,13 @@ def _commit() -> str | None:
     return subprocess.check_output(command, cwd=checkout, text=True).strip()
 
 
-def _train(experiment: Experiment, command: Command) -> tuple[RunFolder, Path, Path]:
-    """Returns the run, its training file and its vectors. A finished run is left as it is."""
-    flags, start = command.flags, None
-    for earlier in _earlier_stage(experiment):
-        start = _train(earlier, command)[0].reader_file
+def _run(experiment: Experiment, command: Command, results_dir: Path, is_member: bool) -> None:
+    flags = command.flags
     glove = given_or_official(_vectors_for(experiment, flags.glove), "glove", flags.cache_dir)
-    train_file = given_or_official(flags.train_file, "train", flags.cache_dir)
+    sources = Sources(given_or_official(flags.train_file, "train", flags.cache_dir), glove)
+    dev = read_examples(given_or_official(flags.data_file, "dev", flags.cache_dir))
     run = RunFolder(Path(flags.runs_dir) / experiment.name)
-    origin = run.path / _ORIGIN
+    origin = run.path / "origin.json"  # of the start, however often the run is resumed
     if not run.settings_file.exists() or not origin.exists():
         cores = flags.threads or runtime.usable_cores()
         storage.write_json(
@@ -124,27 +115,15 @@ def _train(experiment: Experiment, command: Command) -> tuple[RunFolder, Path, P
     train_reader(
         experiment.config,
         run.path,
-        train_file=train_file,
-        glove=glove,
-        init_from=start,
+        train_file=sources.train_file,
+        glove=sources.glove,
         max_steps=experiment.budget.max_steps,
         max_minutes=experiment.budget.max_minutes,
         evaluations=experiment.evaluations,
         cache_dir=flags.cache_dir,
     )
-    return run, train_file, glove
-
-
-def _run(experiment: Experiment, command: Command, results_dir: Path, is_member: bool) -> None:
-    flags = command.flags
-    dev = read_examples(given_or_official(flags.data_file, "dev", flags.cache_dir))
-    run, train_file, glove = _train(experiment, command)
-    sources = Sources(train_file, glove)
     data = prepare_data(experiment.config, sources, storage.cache_folder(flags.cache_dir))
-    provenance = {**storage.read_json(run.path / _ORIGIN), "vectors": glove.name}
-    if experiment.init_from:
-        before = load_history(run.path.with_name(experiment.init_from))[-1]["minutes"]
-        provenance |= {"init_from": experiment.init_from, "earlier_minutes": before}
+    provenance = {**storage.read_json(origin), "vectors": glove.name}
     recording.record_run(run, data, dev, results_dir / experiment.name, provenance, is_member)
     if not (results_dir / LENGTHS_FILE).exists():
         examples = read_examples(sources.train_file)
@@ -158,8 +137,7 @@ def reproduce(command: Command) -> None:
     if not left:
         print(f"All are recorded in {results_dir}. To redo them, name a new --results_dir.")
         return
-    named = [entry for entry in left if isinstance(entry, Experiment)]
-    runs = {x.name: x for each in named for x in (*_earlier_stage(each), each)}.values()
+    runs = [entry for entry in left if isinstance(entry, Experiment)]
     for experiment in runs:
         _vectors_for(experiment, flags.glove)
     minutes = sum(_minutes_left(experiment, Path(flags.runs_dir)) for experiment in runs)

@@ -156,11 +156,6 @@ def test_reproduce_records_skips_and_notices_a_new_declaration(tmp_path, monkeyp
     assert run("timed").startswith("All are recorded")
     declared["timed"] = dataclasses.replace(declared["timed"], budget=Budget(max_minutes=1))
     assert run("timed", "--dry_run").startswith("About")
-    declared["more"] = Experiment("more", config, Budget(max_steps=2), 1, 1, init_from="one")
-    run("more")
-    first, more = map(load_records(tmp_path / "results").get, ("one", "more"))
-    assert more["history"][0]["validation_loss"] == first["history"][-1]["validation_loss"]
-    assert more["minutes"] == first["minutes"] + more["history"][-1]["minutes"]
     with pytest.raises(UserError, match="needs 16d vectors"):
         run("--glove=glove.6B.100d.txt")
 
