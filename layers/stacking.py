@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from keras import ops
+
 from spanreader.layers.base import Layer, serializable
 from spanreader.layers.contracts import Features, Tensor
 from spanreader.layers.recurrent import Recurrent
@@ -78,4 +80,4 @@ class HorizontalStack(Layer):
     def equalize(self) -> None:
         """Gives the second reader the first one's present weights. They still train apart."""
         for source, target in zip(self.readers[0].weights, self.readers[-1].weights, strict=True):
-            target.assign(source)
+            target.assign(ops.copy(source))  # JAX cannot train two weights in one buffer
