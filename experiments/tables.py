@@ -1,6 +1,5 @@
 """The results tables, from the records, and the comparison of users' run folders."""
 
-import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,14 +16,13 @@ Records = Mapping[str, Record]
 
 
 def record_tables(records: Records) -> dict[str, Table]:
-    tables = {
-        "dev": dev_table,
-        "splits": splits_table,
-        "headline": headline_table,
-        "ablations": ablation_table,
-        "pieces": functools.partial(ablation_table, trials=True),
+    return {
+        "dev": dev_table(records),
+        "splits": splits_table(records),
+        "headline": headline_table(records),
+        "ablations": ablation_table(records),
+        "pieces": ablation_table(records, trials=True),
     }
-    return {name: make(records) for name, make in tables.items()}
 
 
 def headline_table(records: Records) -> Table:
@@ -138,7 +136,8 @@ def _in_order(records: Records) -> list[str]:
 
 def _machine(record: Record) -> str:
     maker_and_line = record["hardware"].replace("(R)", "").split()[:2]
-    return f"{record['cores']} x {' '.join(maker_and_line)}"
+    narrow = ", AVX2" if "(avx2)" in record["hardware"] else ""  # and nothing wider
+    return f"{record['cores']} x {' '.join(maker_and_line)}{narrow}"
 
 
 def _published(name: str) -> str:
