@@ -21,6 +21,8 @@ class Experiment:
     evaluations: int = 6
     against: str | None = None  # the experiment from which this one takes a piece away
     trial: bool = False  # too short for its dev score to be of interest
+    claim: str = ""  # what a report says of the change
+    predicts: str | None = None  # the claim as `ablations.verdict` can test it
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,12 @@ def declared_experiments() -> dict[str, Experiment | Ensemble]:
         config = preset(entry["preset"], **entry["settings"], seed=entry["seed"])
         budget = Budget(max_steps=entry.get("steps"), max_minutes=entry.get("minutes"))
         about_minutes = budget.max_minutes or entry["about_minutes"]
-        keys = entry.keys() & {"evaluations", "against", "trial"}
+        keys = entry.keys() & {"evaluations", "against", "trial", "claim", "predicts"}
         optional = {key: entry[key] for key in keys}
         return Experiment(name, config, budget, about_minutes, **optional)
 
     return {name: experiment(name) for name in entries}
+
+
+def declared_runs() -> list[Experiment]:
+    return [x for x in declared_experiments().values() if isinstance(x, Experiment)]

@@ -7,15 +7,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from spanreader.experiments.ablations import Ablation, noise, recorded_ablations, seed_spread
 from spanreader.experiments.intervals import ANSWER_LENGTHS, QUESTION_WORDS
-from spanreader.experiments.published import KING, PUBLISHED
-from spanreader.experiments.records import Record
+from spanreader.experiments.published import KING, PAPERS, PUBLISHED, REPORTS
+from spanreader.experiments.records import Records
 from spanreader.training.curves import COLOURS, MARKERS, plot_histories
 
 if TYPE_CHECKING:
     from spanreader.inference.reader import Reader
-
-Records = Mapping[str, Record]
 
 # The training curves that each report compares, and our own.
 _COMPARISONS = {
@@ -35,11 +34,32 @@ def record_figures(records: Records) -> dict[str, Figure]:
         for name, runs in _COMPARISONS.items()
         if all(run in records for run in runs)
     }
-    if presets := {name: records[name] for name in PUBLISHED if name in records}:
+    if presets := {name: records[name] for name in REPORTS if name in records}:
         figures["f1-by-minutes"] = plot_f1_by_minutes(presets)
     if king := {name: records[name] for name in KING if name in records}:
         figures["f1-by-question"] = plot_breakdowns(king)
+    if papers := {name: records[name]["history"] for name in PAPERS if name in records}:
+        figures["curves-papers"] = plot_histories(papers)
+    if ablations := recorded_ablations(records):
+        figures["ablations"] = plot_ablations(ablations, noise(seed_spread(records)))
     return figures
+
+
+def plot_ablations(ablations: Sequence[Ablation], margin: float) -> Figure:
+    figure = _figure(1.3 + 0.28 * len(ablations))
+    axes = figure.subplots()
+    axes.axvspan(-margin, margin, color="0.88", label="Taken as noise")
+    axes.axvline(0, color="0.4", linewidth=0.8)
+    names = [ablation.experiment.name for ablation in ablations]
+    for index, (rule, label) in enumerate(
+        {"argmax": "Separate argmax", "search": "Span search"}.items()
+    ):
+        gains = [ablation.gain("dev", rule) for ablation in ablations]
+        axes.plot(gains, names, MARKERS[index], color=COLOURS[index], alpha=0.8, label=label)
+    axes.set(xlabel="Change in dev F1", ylim=(len(names) - 0.5, -0.5))
+    axes.grid(alpha=0.3)
+    figure.legend(loc="outside lower center", ncols=3)
+    return figure
 
 
 def plot_lengths(histograms: Mapping[str, Sequence[int]]) -> Figure:

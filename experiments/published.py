@@ -12,8 +12,16 @@ KING = {
     "mpcm_cosine": (42.6, 28.2),
 }
 SHARIFZADEH = {"bigru": (39.0, 28.0), "bigru_bilstm": (66.0, 51.0), "bigru_bidaf": (62.0, 47.0)}
+REPORTS: dict[str, tuple[float, float] | None] = {**KING, **SHARIFZADEH}  # by separate argmax
 
-PUBLISHED: dict[str, tuple[float, float] | None] = {**KING, **SHARIFZADEH}
+PAPERS = {
+    "match_lstm": (72.7, 63.0),
+    "dcn": (75.6, 65.4),
+    "mpcm": (75.8, 66.1),
+    "bidaf": (77.3, 67.7),
+}
+
+PUBLISHED = REPORTS | PAPERS
 
 
 def row_of(experiment: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from spanreader import storage
 from spanreader.experiments import records
 from spanreader.experiments.intervals import breakdowns, scores_with_intervals
-from spanreader.experiments.published import PUBLISHED
+from spanreader.experiments.published import REPORTS
 from spanreader.inference.reader import ENSEMBLE_SPANS
 from spanreader.inference.saved import load_network
 from spanreader.inference.search import NO_ANSWER, Answer, combine
@@ -42,7 +42,7 @@ def record_run(
             "search": _scores(examples, [ranking[0] for ranking in rankings], part == "dev"),
         }
     settings = run.read_settings() or {}
-    by_argmax = network.config.preset in PUBLISHED  # as both reports score
+    by_argmax = network.config.preset in REPORTS
     record = {
         **provenance,
         **{

@@ -2,7 +2,7 @@
 
 import gzip
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ LENGTHS_FILE = "lengths.json"
 _FORMAT, _VERSION = "spanreader record", 1
 
 Record = dict[str, Any]
+Records = Mapping[str, Record]
 
 
 def load_records(results_dir: storage.PathLike = RESULTS) -> dict[str, Record]:

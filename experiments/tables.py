@@ -1,18 +1,17 @@
 """The results tables, from the records, and the comparison of users' run folders."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from spanreader.experiments.declared import Experiment, declared_experiments
+from spanreader.experiments.ablations import recorded_ablations, seed_spread, verdict
+from spanreader.experiments.declared import declared_experiments, declared_runs
 from spanreader.experiments.formats import Table
 from spanreader.experiments.published import PUBLISHED, SHARIFZADEH, row_of
-from spanreader.experiments.records import Record
+from spanreader.experiments.records import Record, Records
 from spanreader.models.config import Config
-from spanreader.models.settings import as_flag
 from spanreader.storage import PathLike
 from spanreader.training.run_folder import RunFolder, load_history
-
-Records = Mapping[str, Record]
 
 
 def record_tables(records: Records) -> dict[str, Table]:
@@ -21,7 +20,7 @@ def record_tables(records: Records) -> dict[str, Table]:
         "splits": splits_table(records),
         "headline": headline_table(records),
         "ablations": ablation_table(records),
-        "pieces": ablation_table(records, trials=True),
+        "pieces": pieces_table(records),
     }
 
 
@@ -74,23 +73,43 @@ def splits_table(records: Records) -> Table:
     return rows
 
 
-def ablation_table(records: Records, trials: bool = False) -> Table:
-    """Validation scores by span search, each beside the run that it was changed from."""
+def ablation_table(records: Records) -> Table:
+    """Each change beside the claim that it tests. Verdicts go by separate argmax on dev."""
+    header = "Experiment|Change|The report|Dev F1 / EM|F1 difference|With span search"
+    rows = [[*header.split("|"), "Spread of seeds", "Verdict"]]
+    spread = seed_spread(records)
+    for ablation in recorded_ablations(records):
+        experiment = ablation.experiment
+        gains = [ablation.gain("dev", rule) for rule in ("argmax", "search")]
+        rows.append(
+            [
+                experiment.name,
+                ablation.change,
+                experiment.claim,
+                _pair(ablation.record["scores"]["dev"]["argmax"]),
+                *(f"{gain:+.1f}" for gain in gains),
+                "" if spread is None else f"{spread:.1f}",
+                verdict(experiment.predicts, gains[0], spread),
+            ]
+        )
+    return rows
+
+
+def pieces_table(records: Records) -> Table:
+    """Validation scores by span search, under the run that they were changed from."""
+
+    def row(name: str, change: str = "", gain: str = "") -> list[str]:
+        sizes = [f"{records[name][key]:,}" for key in ("steps", "parameters")]
+        return [name, change, _pair(records[name]["scores"]["validation"]["search"]), gain, *sizes]
+
     rows = [["Experiment", "Change", "Validation F1 / EM", "F1 difference", "Steps", "Parameters"]]
-    ablations = {
-        x.name: x.against
-        for x in _experiments()
-        if x.against and x.trial == trials and {x.name, x.against} <= records.keys()
-    }
-    for base in dict.fromkeys(ablations.values()):
-        whole = records[base]["scores"]["validation"]["search"]
-        for name in (base, *(name for name, x in ablations.items() if x == base)):
-            record, usual = records[name], records[base]["config"]
-            flags = [as_flag(*x) for x in record["config"].items() if x[1] != usual.get(x[0])]
-            scores = record["scores"]["validation"]["search"]
-            difference = f"{scores['f1'] - whole['f1']:+.1f}" if flags else ""
-            sizes = [f"{record[key]:,}" for key in ("steps", "parameters")]
-            rows.append([name, " ".join(flags), _pair(scores), difference, *sizes])
+    trials = recorded_ablations(records, trials=True)
+    for base, changed in itertools.groupby(trials, lambda x: str(x.experiment.against)):
+        rows.append(row(base))
+        rows += [
+            row(x.experiment.name, x.change, f"{x.gain('validation', 'search'):+.1f}")
+            for x in changed
+        ]
     return rows
 
 
@@ -123,13 +142,9 @@ def compare_runs(run_dirs: Sequence[PathLike]) -> Table:
     return rows
 
 
-def _experiments() -> list[Experiment]:
-    return [x for x in declared_experiments().values() if isinstance(x, Experiment)]
-
-
 def _in_order(records: Records) -> list[str]:
     everything = [*PUBLISHED, *declared_experiments(), *records]
-    elsewhere = {x.name for x in _experiments() if x.against or x.trial}
+    elsewhere = {x.name for x in declared_runs() if x.against or x.trial}
     names = [name for name in dict.fromkeys(everything) if name not in elsewhere]
     return sorted(names, key=lambda name: names.index(row_of(name) if _published(name) else name))
 

@@ -9,8 +9,14 @@ import numpy as np
 import pytest
 
 from spanreader import UserError
-from spanreader.experiments import reproduce, tables
-from spanreader.experiments.declared import Ensemble, Experiment, declared_experiments
+from spanreader.experiments import ablations, reproduce, tables
+from spanreader.experiments.declared import (
+    Ensemble,
+    Experiment,
+    declared_experiments,
+    declared_runs,
+)
+from spanreader.experiments.figures import record_figures
 from spanreader.experiments.formats import FORMATS, comma_separated, latex, markdown
 from spanreader.experiments.intervals import breakdowns, scores_with_intervals
 from spanreader.experiments.published import KING, PUBLISHED
@@ -98,21 +104,47 @@ def test_names_stay_text_in_every_format():
     )
 
 
-def test_an_ablation_stands_beside_its_base_and_in_no_other_table(monkeypatch):
-    whole = load_records()["sos"]
-    changed = copy.deepcopy(whole)
-    changed["config"] |= {"question_feeds_passage": False, "cell": "gru"}
-    changed["scores"]["validation"]["search"]["f1"] -= 1.5
-    declared = {
-        "less": dataclasses.replace(declared_experiments()["sos"], name="less", against="sos")
-    }
-    monkeypatch.setattr(tables, "declared_experiments", lambda: declared)
-    made = tables.record_tables({"sos": whole, "less": changed})
-    assert [[row[0], row[1], row[3]] for row in made.pop("ablations")[1:]] == [
-        ["sos", "", ""],
-        ["less", "--cell=gru --noquestion_feeds_passage", "-1.5"],
+def test_an_ablation_stands_beside_its_claim_and_in_no_other_table():
+    records = {name: load_records()["sos"] for name in (*ablations.SEEDS, "sos_unstacked")}
+    for name, f1 in zip(records, (60, 61.5, 59.75, 58), strict=True):
+        records[name] = copy.deepcopy(records[name])
+        records[name]["scores"]["dev"]["argmax"] |= {"f1": f1, "exact_match": 50}
+    records["sos_unstacked"]["config"] |= {"question_feeds_passage": False, "cell": "gru"}
+    made = tables.record_tables(records)
+    assert made.pop("ablations")[1:] == [
+        [
+            "sos_unstacked",
+            "--cell=gru --noquestion_feeds_passage",
+            "The stacking is its contribution",
+            *["58.0 / 50.0", "-2.0", "+0.0", "1.8", "Holds"],
+        ]
     ]
-    assert "less" not in [row[0] for table in made.values() for row in table]
+    assert "sos_unstacked" not in [row[0] for table in made.values() for row in table]
+    *_, by_argmax, by_search = record_figures(records)["ablations"].axes[0].lines
+    assert [*by_argmax.get_xdata(), *by_search.get_xdata()] == [-2, 0]
+
+
+@pytest.mark.parametrize(
+    ("predicts", "expected"),
+    [
+        ("loss", ["Holds", "Within noise", "Does not hold"]),
+        ("no gain", ["Holds", "Holds", "Does not hold"]),
+        ("difference", ["Holds", "Within noise", "Holds"]),
+        (None, ["A loss", "Within noise", "A gain"]),
+    ],
+)
+def test_verdicts(predicts, expected):
+    assert [ablations.verdict(predicts, gain, 2.0) for gain in (-2.1, 1.9, 2.1)] == expected
+    assert [ablations.verdict(predicts, gain, 0.2) for gain in (-1.1, -0.9, 1.1)] == expected
+
+
+def test_every_ablation_has_a_claim_and_the_budget_of_its_base():
+    declared = declared_experiments()
+    for run in declared_runs():
+        if run.against and not run.trial:
+            assert run.claim and run.predicts in ("loss", "no gain", "difference", None)
+            assert run.budget == declared[run.against].budget
+            assert run.config != declared[run.against].config
 
 
 def test_run_folders_compare_by_the_settings_that_differ(trained, tmp_path):
@@ -160,6 +192,7 @@ def test_reproduce_records_skips_and_notices_a_new_declaration(tmp_path, monkeyp
         run("--glove=glove.6B.100d.txt")
 
 
+@pytest.mark.slow
 def test_the_benchmark_times_every_path_and_counts_the_arithmetic(tmp_path):
     files = [f"--train_file={SAMPLE}/train.json", f"--glove={SAMPLE}/vectors.txt"]
     options = ["--rounds=2", "--batches=1", f"--output={tmp_path}/speed.json"]
