@@ -62,8 +62,10 @@ class Network:
                 kept[:] = row[:, skip : skip + kept.shape[1]]
 
         forward = self._forward_for(len(texts), len(pairs))
+        batches = list(answering_batches(pairs))
         with ThreadPoolExecutor(parallel_tasks()) as pool:
-            list(pool.map(run, answering_batches(pairs)))
+            # Starting a thread would be a large part of one question's time.
+            list(map(run, batches) if len(batches) == 1 else pool.map(run, batches))
         return readings
 
     def attention(
@@ -90,7 +92,10 @@ class Network:
         return self.forward if native.is_compiled() else self._stock_forward
 
     def _run_eagerly(self, inputs: Inputs) -> dict[str, Any]:
-        with native.choose(native=native.is_compiled()):
+        # A plain LSTM reads a lone row in one op, which is done before the kernels have loaded.
+        c = self.config
+        loops = "gru" in (c.cell, c.modeling_cell) or c.attention == "match_lstm"
+        with native.choose(native=loops and native.is_compiled()):
             return self.model(inputs)
 
     @functools.cached_property

@@ -76,7 +76,7 @@ def _chunks(rows: np.ndarray, size: int) -> list[np.ndarray]:
     return [rows[first : first + size] for first in range(0, len(rows), size)]
 
 
-def answering_batches(pairs: Sequence[Pair], tokens: int = 4096) -> Iterator[list[int]]:
+def answering_batches(pairs: Sequence[Pair], tokens: int = 2048) -> Iterator[list[int]]:
     """Indices of pairs, sorted by length, with about `tokens` padded tokens in each batch."""
 
     def cost(index: int) -> int:  # a very long question multiplies the attention's memory

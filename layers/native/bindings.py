@@ -107,6 +107,8 @@ def _library() -> Any:
 
 
 def _as_one_matrix(tensor: Tensor) -> Tensor:
+    if width := tensor.shape[-1]:  # a constant shape saves five ops
+        return tf.reshape(tensor, [1, -1, width])
     shape = tf.shape(tensor)
     return tf.reshape(tensor, [1, tf.reduce_prod(shape[:-1]), shape[-1]])
 
