@@ -7,8 +7,7 @@ import keras
 from keras import ops
 
 import spanreader
-from spanreader.layers.contracts import Attended, Tensor
-from spanreader.layers.masking import masked_softmax
+from spanreader.layers import Attended, Tensor, masked_softmax
 
 SAMPLE = Path(__file__).parents[1] / "sample"
 

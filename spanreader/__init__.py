@@ -1,10 +1,12 @@
 """The classic SQuAD readers in Keras. Names are imported on first use, TensorFlow with them."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from spanreader.lazy import getattr_for
 
 if TYPE_CHECKING:
     from spanreader.errors import UserError
+    from spanreader.experiments.figures import plot_attention
     from spanreader.inference.evaluation import evaluate_predictions, evaluate_reader
     from spanreader.inference.reader import Reader
     from spanreader.inference.search import Answer
@@ -26,6 +28,7 @@ __all__ = [
     "evaluate_reader",
     "fine_tuning_config",
     "load_history",
+    "plot_attention",
     "plot_curves",
     "preset",
     "train_reader",
@@ -41,13 +44,9 @@ _HOMES = {
     "evaluate_reader": "inference.evaluation",
     "fine_tuning_config": "training.fine_tuning",
     "load_history": "training.run_folder",
+    "plot_attention": "experiments.figures",
     "plot_curves": "training.curves",
     "preset": "models.presets",
     "train_reader": "training.loop",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'spanreader' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"spanreader.{_HOMES[name]}"), name)
+__getattr__ = getattr_for(__name__, _HOMES)

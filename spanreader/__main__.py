@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-_COMMANDS = {
+COMMANDS = {
     "train": ("train", "train a reader, or resume its run"),
     "evaluate": ("evaluate", "score a reader or a predictions file"),
     "predict": ("predict", "answer one question, or a file of them"),
@@ -21,12 +21,12 @@ def main() -> int:
     name, *arguments = sys.argv[1:] or ["--help"]
     if name in ("-h", "--help"):
         print("Usage: spanreader COMMAND [--help] [flags]\n")
-        print("\n".join(f"  {command:<11}{help}" for command, (_, help) in _COMMANDS.items()))
+        print("\n".join(f"  {command:<11}{help}" for command, (_, help) in COMMANDS.items()))
         return 0
-    if name not in _COMMANDS:
-        print(f"Error: {name!r} is not a command. Use {', '.join(_COMMANDS)}.", file=sys.stderr)
+    if name not in COMMANDS:
+        print(f"Error: {name!r} is not a command. Use {', '.join(COMMANDS)}.", file=sys.stderr)
         return 1
-    return int(importlib.import_module(f"spanreader.{_COMMANDS[name][0]}").main(arguments))
+    return int(importlib.import_module(f"spanreader.{COMMANDS[name][0]}").main(arguments))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,84 @@
+"""What was released keeps working: `tests/released/` holds stored files and the interface.
+
+Add to that folder, and never rewrite what is in it.
+"""
+
+import importlib
+import inspect
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+import spanreader
+from spanreader import Reader, layers, load_history, preset, storage, train_reader
+from spanreader.__main__ import COMMANDS
+from spanreader.experiments.tables import compare_runs
+from spanreader.models.presets import PRESETS
+from tests.helpers import ROOT, assert_close, checkpoint
+
+RELEASED = ROOT / "tests/released"
+FORMAT_1 = RELEASED / "format-1"
+EXPECTED = storage.read_json(FORMAT_1 / "expected.json")
+
+
+@pytest.mark.parametrize("name", EXPECTED["answers"])
+def test_a_reader_of_format_1_gives_its_old_answers(name):
+    found = Reader.load(FORMAT_1 / name).answers(EXPECTED["question"], EXPECTED["passage"], 3)
+    assert_close([[x.start, x.end, x.score] for x in found], EXPECTED["answers"][name])
+
+
+def test_a_run_of_format_1_shows_its_history():
+    assert [row["step"] for row in load_history(FORMAT_1 / "run")] == [30, 60]
+    assert compare_runs([FORMAT_1 / "run"])[1][1] == EXPECTED["validation"]
+    assert len(spanreader.plot_curves(FORMAT_1 / "run").axes[0].lines) == 2
+
+
+def test_a_run_of_format_1_resumes_with_its_optimizer(tmp_path):
+    run = shutil.copytree(FORMAT_1 / "run", tmp_path / "run")
+    files = dict(train_file=FORMAT_1 / "train.json", glove=FORMAT_1 / "vectors.txt")
+    config = preset("sos", **EXPECTED["settings"])
+    history = train_reader(config, run, **files, max_steps=63, evaluations=1)
+    assert history[:-1] == load_history(FORMAT_1 / "run")
+    _, arrays = checkpoint(run)
+    with np.load(FORMAT_1 / "three-steps-later.npz") as expected:
+        for name in expected:
+            assert_close(arrays[name], expected[name])
+
+
+def public_callables():
+    for package in (spanreader, layers):
+        for name in set(package.__all__) - {"Tensor", "UserError"}:
+            yield name, getattr(package, name)
+    for name in vars(Reader):
+        if not name.startswith("_") and callable(getattr(Reader, name)):
+            yield f"Reader.{name}", getattr(Reader, name)
+
+
+def interface():
+    """The arguments of each callable, the flags of each command, and the presets."""
+    found = {"presets": list(PRESETS)}
+    for name, thing in sorted(public_callables()):
+        if name != "Reader":  # made by `Reader.load` alone
+            found[name] = [
+                x.name if x.kind == x.KEYWORD_ONLY or name == "Config" else f"{place}:{x.name}"
+                for place, x in enumerate(inspect.signature(thing).parameters.values())
+                if x.kind != x.VAR_KEYWORD
+            ]
+    for name, (module, _) in COMMANDS.items():
+        command = importlib.import_module(f"spanreader.{module}").define_flags()
+        found[f"spanreader {name}"] = sorted(command.flags)
+    return found
+
+
+def test_no_released_name_argument_or_flag_is_gone():
+    present = interface()
+    for name, parts in json.loads((RELEASED / "interface.json").read_text()).items():
+        assert set(parts.split()) <= set(present[name]), name
+
+
+def test_the_reference_page_has_every_public_name():
+    page = (ROOT / "docs/python.md").read_text()
+    names = [name.removeprefix("Reader.") for name, _ in public_callables()]
+    assert [name for name in names if f"`{name}" not in page and f".{name}(" not in page] == []
