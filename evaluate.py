@@ -22,7 +22,12 @@ def define_flags() -> Command:
     command.flag(
         "Input", "data_file", str, "Questions and answers. Unset: SQuAD's dev, downloaded."
     )
-    command.flag("Input", "run_dir", list, "A run folder or saved reader; several for an ensemble.")
+    command.flag(
+        "Input",
+        "run_dir",
+        list,
+        "A run or saved reader; several for an ensemble. Unset: the shipped one.",
+    )
     command.flag("Input", "predictions", str, "An {id: answer} file to score instead.")
     command.flag("Input", "cache_dir", str, "For the download. Unset: the user's cache.")
     command.flag(
@@ -43,17 +48,15 @@ def evaluate(command: Command) -> None:
             raise UserError(f"--{extra[0]} does not apply to --predictions. Leave one out.")
         data_file = given_or_official(flags.data_file, "dev", flags.cache_dir)
         scores = evaluate_predictions(flags.predictions, data_file, details=flags.details)
-    elif flags.run_dir:
+    else:
         runtime.start_tensorflow(flags.threads)
         scores = evaluate_reader(
-            Reader.load(*flags.run_dir, max_answer_tokens=flags.max_answer_tokens),
+            Reader.load(*flags.run_dir or [], max_answer_tokens=flags.max_answer_tokens),
             given_or_official(flags.data_file, "dev", flags.cache_dir),
             separate_argmax=bool(flags.separate_argmax),
             output=flags.output,
             details=flags.details,
         )
-    else:
-        raise UserError("There is nothing to score. Give --run_dir or --predictions.")
     print(json.dumps(scores))
 
 

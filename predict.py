@@ -1,6 +1,6 @@
 """Answers one question about a passage, or every question of a file.
 
-python predict.py --run_dir=runs/sos --question="Where from?" --context="It sails from Bergen."
+python predict.py --question="Where from?" --context="It sails from Bergen."
 python predict.py --run_dir=runs/sos --data_file=questions.csv --output=answers.json
 """
 
@@ -25,7 +25,10 @@ QUESTION_FLAGS = ("question", "context", "context_file", "top_k", "json", "expla
 def define_flags() -> Command:
     command = Command(__doc__)
     command.flag(
-        "Reader", "run_dir", list, "A run folder or saved reader; several for an ensemble."
+        "Reader",
+        "run_dir",
+        list,
+        "A run or saved reader; several for an ensemble. Unset: the shipped one.",
     )
     command.flag("Reader", "max_answer_tokens", int, "The longest answer. Unset: the reader's own.")
     command.flag("Reader", "threads", int, "CPU cores to use. Unset: all.")

@@ -25,7 +25,7 @@ BUDGET = settings_of(Budget) + settings_of(Cadence)
 def define_flags() -> Command:
     command = Command(__doc__)
     command.flag("Run", "model", str, "The preset to start from. Unset: sos.")
-    command.flag("Run", "init_from", str, "Instead, fine-tune this run's or file's reader.")
+    command.flag("Run", "init_from", str, "Instead, fine-tune a run, a saved reader or 'shipped'.")
     command.flag("Run", "list_presets", bool, "List the presets and their settings.", False)
     command.flag("Run", "run_dir", str, "The run's folder. Unset: runs/MODEL.")
     command.flag("Run", "train_file", str, "Training data. Unset: SQuAD 1.1, downloaded.")

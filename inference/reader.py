@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from spanreader.errors import UserError
 from spanreader.inference.explanation import Explanation, explain
-from spanreader.inference.saved import find_reader, load_network
+from spanreader.inference.saved import SHIPPED_FILE, find_reader, load_network
 from spanreader.inference.search import Answer, combine
 from spanreader.preprocessing import limits
 from spanreader.preprocessing.tokens import is_blank
@@ -34,15 +34,13 @@ class Reader:
         max_answer_tokens: int | None = None,
         attention: "AttentionFactory | None" = None,
     ) -> "Reader":
-        """Opens a run folder or a `reader.npz`. Several make an ensemble.
+        """Opens a run folder or a `reader.npz`. Several make an ensemble; none, the shipped one.
 
         Args:
             max_answer_tokens: replaces the limit that the reader was saved with.
             attention: the class of a custom attention, if the reader was trained with one.
         """
-        if not paths:
-            raise UserError("Name a run folder, with --run_dir or as Reader.load's argument.")
-        files = [find_reader(path) for path in paths]
+        files = [find_reader(path) for path in paths] or [SHIPPED_FILE]
         return cls([load_network(file, attention) for file in files], max_answer_tokens)
 
     @property

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from spanreader.models.span_model import AttentionFactory, SpanModel
 
 FILE_NAME = "reader.npz"
+SHIPPED = "shipped"  # in place of a path: the reader inside the package
+SHIPPED_FILE = Path(__file__).with_name("shipped.npz")
 _FORMAT, _VERSION = "spanreader reader", 1
 
 
@@ -73,8 +75,10 @@ def blaming(file: storage.PathLike) -> Iterator[None]:
 
 
 def find_reader(path: storage.PathLike) -> Path:
-    """`path` is the file, or the folder that holds it."""
+    """`path` is the file, the folder that holds it, or "shipped" where nothing has that name."""
     given = Path(path).expanduser()
+    if path == SHIPPED and not given.exists():
+        return SHIPPED_FILE
     file = given / FILE_NAME if given.is_dir() else given
     if not file.is_file():
         raise UserError(f"{given} holds no saved reader. Name a folder that train.py has filled.")

@@ -70,6 +70,9 @@ class Command:
             self.names = self.flags(["spanreader", *arguments])[1:]
             if self.names and not self.takes_names:
                 raise UserError(f"{self.names[0]!r} is not a flag. Write --name=value; see --help.")
+            for name in self.flags:
+                if self.flags[name].value == []:  # as from an unset shell variable
+                    raise UserError(f"--{name} is empty. Give a path, or leave it out.")
             action()
             sys.stdout.flush()
         except KeyboardInterrupt:

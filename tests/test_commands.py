@@ -115,7 +115,7 @@ def test_mistakes_in_scoring(trained, tmp_path):
     data.write_text(f"{before}\n{before}")
     assert "repeats the id 'q0'" in refusal("predict", *flags, f"--output={tmp_path / 'out'}")
     assert "holds no saved reader" in refusal("evaluate", DEV, f"--run_dir={tmp_path}")
-    assert "--run_dir or --predictions" in refusal("evaluate", DEV)
+    assert "--run_dir is empty" in refusal("evaluate", DEV, "--run_dir=")
     assert "not a command" in refusal("trian")
 
 

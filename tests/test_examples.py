@@ -26,12 +26,13 @@ def test_the_notebook_runs_and_shows_its_figures(monkeypatch):
     assert any("Answer(text='1892'" in output.get("text", "") for output in outputs)
 
 
-def test_the_demo_learns_its_sample(tmp_path):
+def test_the_demo_learns_its_sample_and_answers_a_question(tmp_path):
     recipe = (ROOT / "Makefile").read_text().replace("\\\n", "")
     recipe = recipe.replace("runs/demo", str(tmp_path)).replace("=sample/", f"={SAMPLE}/")
-    for script, flags in re.findall(r"python (\w+)\.py (.*)", recipe):
-        output = succeed(script, *shlex.split(flags)).stdout
-    assert json.loads(output)["f1"] > 90
+    commands = re.findall(r"python (\w+)\.py (.*)", recipe)
+    outputs = {script: succeed(script, *shlex.split(flags)).stdout for script, flags in commands}
+    assert json.loads(outputs["evaluate"])["f1"] > 90
+    assert outputs["predict"].endswith("storm\n")
 
 
 def test_links_in_the_docs_lead_somewhere():

@@ -31,7 +31,7 @@ def repository(tmp_path):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_package_trains_and_evaluates(repository, tmp_path, source):
+def test_an_installed_package_answers_trains_and_evaluates(repository, tmp_path, source):
     requirement = f"git+{repository.as_uri()}"
     if source == "wheel":  # by way of the sdist
         python("-m", "build", "--no-isolation", f"--outdir={tmp_path}", repository, cwd=tmp_path)
@@ -43,13 +43,18 @@ def test_an_installed_package_trains_and_evaluates(repository, tmp_path, source)
     assert {path.name.split("-")[0] for path in site.iterdir()} == {"spanreader", "bin"}
     for header in (ROOT / "layers" / "native").glob("*.[hc]*"):
         assert (site / "spanreader" / "layers" / "native" / header.name).is_file()
-    assert (site / "spanreader" / "inference" / "explanation.html").is_file()
+    for name in ("explanation.html", "shipped.npz"):
+        assert (site / "spanreader" / "inference" / name).is_file()
 
     there = dict(cwd=tmp_path, environment={"PYTHONPATH": str(site)})
     assert (
         str(site) in python("-c", "import spanreader; print(spanreader.__file__)", **there).stdout
     )
     script = site / "bin" / "spanreader"
+    if source == "git":  # the two installs have the same files, so they share the commands
+        question = ["--question=Where does it sail from?", "--context=The ferry sails from Bergen."]
+        assert python(script, "predict", *question, **there).stdout == "Bergen\n"
+        return
     python(script, "train", *SAMPLE_FLAGS, "--model=no_attention", "--max_steps=1", **there)
     flags = ["--run_dir=runs/no_attention", f"--data_file={SAMPLE / 'dev.json'}"]
     assert json.loads(python(script, "evaluate", *flags, **there).stdout)["f1"] >= 0

@@ -58,6 +58,7 @@ def run_kernel_tests(flags, **environment):
     assert "skipped" not in output
 
 
+@pytest.mark.slow
 @needs_gcc
 def test_the_kernels_are_clean_under_address_sanitizer():
     runtimes = [
@@ -72,6 +73,7 @@ def test_the_kernels_are_clean_under_address_sanitizer():
     )
 
 
+@pytest.mark.slow
 @needs_gcc
 @pytest.mark.skipif("avx512f" not in describe_machine(), reason="the usual build has none")
 def test_the_kernels_are_right_without_avx512():

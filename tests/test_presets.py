@@ -64,26 +64,6 @@ class TestEveryPreset:
             for key in LOGITS:
                 assert_close(alone[key][0], together[key][row, : lengths["passage"]], 1e-5)
 
-    def test_fit_memorises_a_tiny_set_and_the_model_reloads(self, name, tmp_path):
-        sizes = dict(hidden_size=16, dropout=0.0, embedding_dropout=0.0)
-        model, inputs = tiny_model(name, **sizes), ragged_inputs()
-        model.compile(keras.optimizers.Adam(0.02))
-        assert not model.jit_compile
-        batches = tf.data.Dataset.from_tensors((inputs, SPANS)).repeat()
-        model.fit(batches, steps_per_epoch=150, verbose=0, shuffle=False)
-        outputs = model(inputs)
-        for side, key in enumerate(LOGITS):
-            assert np.argmax(outputs[key], axis=1).tolist() == SPANS[:, 0, side].tolist()
-
-        model.save(tmp_path / "model.keras")
-        reloaded = keras.models.load_model(tmp_path / "model.keras")
-        assert reloaded.config == model.config
-        for key in LOGITS:
-            assert_close(reloaded(inputs)[key], outputs[key], 1e-6)
-        lines = []
-        reloaded.summary(print_fn=lines.append)
-        assert f"Trainable params: {model.trained_parameters:,}" in "".join(lines)
-
     def test_the_stock_path_stays_eligible_for_cudnn(self, name, monkeypatch):
         from keras.src.backend.tensorflow.rnn import cudnn_ok
 
@@ -111,6 +91,34 @@ class TestEveryPreset:
         with native.choose(native=False):
             model(ragged_inputs(), training=True)
         assert len(calls) >= 2
+
+
+ONE_OF_EACH_FAMILY = {"sos", "match_lstm", "dcn", "mpcm", "bidaf", "bigru_bidaf", "fast_reader"}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [x if x in ONE_OF_EACH_FAMILY else pytest.param(x, marks=pytest.mark.slow) for x in PRESETS],
+)
+def test_fit_memorises_a_tiny_set_and_the_model_reloads(name, tmp_path):
+    sizes = dict(hidden_size=16, dropout=0.0, embedding_dropout=0.0)
+    model, inputs = tiny_model(name, **sizes), ragged_inputs()
+    model.compile(keras.optimizers.Adam(0.02))
+    assert not model.jit_compile
+    batches = tf.data.Dataset.from_tensors((inputs, SPANS)).repeat()
+    model.fit(batches, steps_per_epoch=150, verbose=0, shuffle=False)
+    outputs = model(inputs)
+    for side, key in enumerate(LOGITS):
+        assert np.argmax(outputs[key], axis=1).tolist() == SPANS[:, 0, side].tolist()
+
+    model.save(tmp_path / "model.keras")
+    reloaded = keras.models.load_model(tmp_path / "model.keras")
+    assert reloaded.config == model.config
+    for key in LOGITS:
+        assert_close(reloaded(inputs)[key], outputs[key], 1e-6)
+    lines = []
+    reloaded.summary(print_fn=lines.append)
+    assert f"Trainable params: {model.trained_parameters:,}" in "".join(lines)
 
 
 @pytest.mark.parametrize("name", ["match_lstm", "dcn", "mpcm", "bigru_bidaf"])
@@ -223,6 +231,7 @@ stored, logits = np.load(sys.argv[1]), {}
 for name in PRESETS:
     model = tiny_model(name)
     assert model.jit_compile  # or `fit` compiles every recurrence again at each step
+    assert len({w.value.unsafe_buffer_pointer() for w in model.weights}) == len(model.weights)
     for key, weight in model.named_weights().items():
         weight.assign(stored[f"{name}/{key}"])
     outputs = jax.jit(lambda inputs: model(inputs))(ragged_inputs())

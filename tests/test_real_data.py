@@ -38,7 +38,9 @@ def test_gold_token_spans_lose_almost_nothing(real_data):
     ("name", "questions", "said"),
     [
         ("haystack-export.json", 4, ""),
-        ("covid-qa.json", 1380, "234 answer offsets were wrong"),
+        pytest.param(
+            "covid-qa.json", 1380, "234 answer offsets were wrong", marks=pytest.mark.slow
+        ),
         ("mrqa-squad-dev.jsonl.gz", 10_507, ""),
         ("squad-2.0-dev-half.json", 6078, "3,168 questions have no answer"),
         ("add-one-sent.json", 1787, ""),

@@ -260,9 +260,10 @@ def test_signals_save_and_the_run_ends_like_an_unbroken_one(unbroken, tmp_path):
 
 
 @pytest.mark.xdist_group("unbroken")
-def test_twenty_kills_at_random_moments_change_nothing(unbroken, tmp_path):
+@pytest.mark.parametrize("kills", [3, pytest.param(20, marks=pytest.mark.slow)])
+def test_kills_at_random_moments_change_nothing(unbroken, tmp_path, kills):
     chance = random.Random(0)
-    for _ in range(20):
+    for _ in range(kills):
         # Saving at every step, so that most kills land in the middle of a write.
         command = start_and_await_a_checkpoint(tmp_path, "--checkpoint_seconds=0")
         time.sleep(chance.uniform(0, 0.1))

@@ -1,7 +1,7 @@
 """Measures training and answering speed and peak memory, beside stock Keras and PyTorch.
 
   spanreader benchmark bidaf sos
-  spanreader benchmark --run_dir=runs/fast_reader
+  spanreader benchmark --run_dir=shipped
 
 Without names it takes every preset. With --run_dir it sets that reader beside a pretrained
 transformer instead. Keep the machine otherwise idle.
