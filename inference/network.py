@@ -10,7 +10,7 @@ import keras
 import numpy as np
 
 from spanreader.inference.search import Reading
-from spanreader.layers import native
+from spanreader.layers import lone_row, native
 from spanreader.models.span_model import SpanModel
 from spanreader.preprocessing.batches import Inputs, Padder, answering_batches, input_shapes
 from spanreader.preprocessing.pairs import Pair
@@ -95,7 +95,7 @@ class Network:
         # A plain LSTM reads a lone row in one op, which is done before the kernels have loaded.
         c = self.config
         loops = "gru" in (c.cell, c.modeling_cell) or c.attention == "match_lstm"
-        with native.choose(native=loops and native.is_compiled()):
+        with native.choose(native=loops and native.is_compiled()), lone_row.without_gradients():
             return self.model(inputs)
 
     @functools.cached_property

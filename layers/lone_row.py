@@ -1,17 +1,33 @@
 """An LSTM over one unpadded row, as a single TensorFlow op.
 
 Outside a graph, Keras's LSTM steps through the words in Python. That would be most of the wait for
-a first answer, which comes before the native kernels are compiled.
+a first answer, which comes before the native kernels are compiled. TensorFlow's gradient of the op
+is wrong, so it runs only where a caller has said that it takes none.
 """
+
+import contextlib
+import contextvars
+from collections.abc import Iterator
 
 import keras
 from keras import ops
 
 from spanreader.layers.contracts import Tensor
 
+_allowed = contextvars.ContextVar("allowed", default=False)
+
+
+@contextlib.contextmanager
+def without_gradients() -> Iterator[None]:
+    token = _allowed.set(keras.backend.backend() == "tensorflow")
+    try:
+        yield
+    finally:
+        _allowed.reset(token)
+
 
 def applies(rnn: keras.layers.RNN, word_mask: Tensor) -> bool:
-    if keras.backend.backend() != "tensorflow" or not isinstance(rnn, keras.layers.LSTM):
+    if not _allowed.get() or not isinstance(rnn, keras.layers.LSTM):
         return False
     import tensorflow as tf
 

@@ -11,9 +11,11 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import keras
 import pytest
 
 from spanreader import Answer, Reader
+from spanreader.layers import native
 from tests.processes import refusal, succeed
 
 QUESTION = "When was the mill finished?"
@@ -99,3 +101,10 @@ def test_the_page_in_a_browser_shows_markup_as_text(trained, tmp_path):
         "candidates": 5,
         "active": 1,  # the probe itself
     }
+
+
+def test_the_first_answer_does_not_step_through_the_words(trained, monkeypatch):
+    reader = Reader.load(trained)
+    monkeypatch.setattr(keras.layers.LSTM, "inner_loop", None)
+    monkeypatch.setattr(native, "_load", None)
+    assert reader.answer(QUESTION, PASSAGE).text == "1892"

@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import pytest
 
-from spanreader.layers import native
+from spanreader.layers import lone_row, native
 from spanreader.layers.dropout import Dropout
 from spanreader.layers.embedding.characters import CharacterCNN, CharacterLSTM
 from spanreader.layers.embedding.highway import Highway
@@ -43,7 +43,7 @@ def test_a_lone_row_is_read_without_keras_stepping_through_it(monkeypatch):
     layer = Recurrent(5, "lstm", "concat")
     initial = 5 * np.random.default_rng(2).normal(size=(1, 2, layer.state_size))
     monkeypatch.setattr(keras.layers.LSTM, "inner_loop", None)
-    with native.choose(native=False):
+    with native.choose(native=False), lone_row.without_gradients():
         outputs, states = run(layer, words, mask, initial_state=initial.astype("float32"))
     expected, expected_state = ref.recurrent(layer, words[0], initial[0])
     assert_close(outputs[0], expected)

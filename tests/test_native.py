@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from spanreader.layers import native
@@ -46,6 +46,7 @@ def assert_paths_agree(function, inputs, layer=None):
 
 @settings(max_examples=30)
 @given(CELLS, SIZES, SIZES, LENGTHS, SCALES)
+@example("lstm", 1, 1, [5], 1.0)  # one full row, which `lone_row` must leave alone
 def test_recurrence(cell, units, width, lengths, scale):
     layer, mask = Recurrent(units, cell), tf.sequence_mask(lengths, 5)
     words = normal(len(lengths), 5, width, scale=scale)

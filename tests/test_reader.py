@@ -33,7 +33,8 @@ def network_of(name, **changes):
 def test_answers_are_slices_with_falling_probabilities(reader):
     answers = reader.answers(QUESTION, PASSAGE, top_k=1000)
     assert (answers[0].text, answers[0].start, answers[0].end) == ("1892", 44, 48)
-    assert reader.answer(QUESTION, PASSAGE) == answers[0]
+    best = reader.answer(QUESTION, PASSAGE)
+    assert (best.start, best.end, best.score) == (44, 48, pytest.approx(answers[0].score))
     assert all(PASSAGE[a.start : a.end] == a.text for a in answers)
     assert [a.score for a in answers] == sorted((a.score for a in answers), reverse=True)
     assert sum(a.score for a in answers) == pytest.approx(1)
