@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from spanreader.experiments.declared import Experiment, declared_runs
 from spanreader.experiments.records import Record, Records
+from spanreader.models.config import Config
 from spanreader.models.settings import as_flag
 
 SEEDS = ("sos", "sos_seed_1", "sos_seed_2")
@@ -18,10 +19,9 @@ class Ablation:
 
     @property
     def change(self) -> str:
-        usual = self.base["config"]
-        return " ".join(
-            as_flag(*x) for x in self.record["config"].items() if x[1] != usual.get(x[0])
-        )
+        # A record that is older than a setting leaves it out.
+        changed, usual = (Config(**x["config"]).to_dict() for x in (self.record, self.base))
+        return " ".join(as_flag(name, x) for name, x in changed.items() if x != usual[name])
 
     def gain(self, part: str, rule: str) -> float:
         """In F1."""

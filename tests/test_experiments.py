@@ -110,6 +110,7 @@ def test_an_ablation_stands_beside_its_claim_and_in_no_other_table():
         records[name] = copy.deepcopy(records[name])
         records[name]["scores"]["dev"]["argmax"] |= {"f1": f1, "exact_match": 50}
     records["sos_unstacked"]["config"] |= {"question_feeds_passage": False, "cell": "gru"}
+    del records["sos"]["config"]["word_features"]  # as if it were older than that setting
     made = tables.record_tables(records)
     assert made.pop("ablations")[1:] == [
         [
