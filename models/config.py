@@ -71,6 +71,7 @@ class Config:
     attention: str = setting("dot", "Attention", "How the passage meets the question.", choices=(*ATTENTIONS, "custom"))
     attention_size: int | None = _size(None, "Attention", "Overrides --hidden_size in the Match-LSTM and the mixing layer.")
     match_directions: str = _directions("Attention", "the Match-LSTM")
+    initial_likeness: bool = setting(False, "Attention", "The Match-LSTM's first weights attend to like words.")
     perspectives: int = _size(50, "Attention", "Perspectives of each multi-perspective matching.")
     mixing: str = setting("none", "Attention", "A dense layer after the attention.", choices=("none", "linear", "relu"))
 

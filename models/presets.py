@@ -124,6 +124,7 @@ PRESETS = {
             dropout=0.0,
             attention="match_lstm",
             match_directions="concat",
+            initial_likeness=True,
             decoder="pointer",
             optimizer="adamax",
             learning_rate=2e-3,

@@ -121,6 +121,8 @@ class SpanModel(keras.Model):
             self({name: ops.ones([n or 2 for n in shapes[name]], "int32") for name in shapes})
         if c.equal_initial_weights:
             self.encoder.equalize()
+        if c.initial_likeness and c.attention == "match_lstm":
+            self.attention.start_from_likeness()
 
     def build(self, input_shape: Any) -> None:
         """The constructor has done it."""

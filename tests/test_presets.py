@@ -201,6 +201,17 @@ def test_separate_encoders_start_equal_unless_told_not_to(equal):
     assert np.array_equal(first.get_weights()[0], second.get_weights()[0]) == equal
 
 
+@pytest.mark.parametrize(("likeness", "size"), [(True, 150), (True, 101), (False, 150)])
+def test_a_new_match_lstm_attends_to_equal_words_if_it_starts_from_likeness(likeness, size):
+    vectors = np.random.default_rng(0).normal(0, 0.5, (50, 100))  # about GloVe's scale
+    config = preset("match_lstm", initial_likeness=likeness, hidden_size=size)
+    passages = np.random.default_rng(1).permuted(np.tile(np.arange(2, 50), (10, 1)), axis=1)
+    inputs = {"passage": passages, "question": passages[:, ::4]}
+    weights = np.array(build_model(config, vectors)(inputs)["attention"])
+    found = np.mean(weights[:, ::4].argmax(axis=2) == np.arange(12))  # by chance, 1 in 12
+    assert found > 0.5 if likeness else found < 0.2
+
+
 def test_the_seed_alone_decides_the_initial_weights():
     kernels = [np.array(tiny_model("sos", seed=seed).mixing.kernel) for seed in (3, 3, 4)]
     assert np.array_equal(kernels[0], kernels[1])

@@ -16,6 +16,9 @@ from spanreader.layers.recurrent import STATES, direction_names, make_cell, merg
 if TYPE_CHECKING:
     from spanreader.layers.native.bindings import Kernels
 
+_GAIN, _SCORE = 4.0, 0.3  # enough to tell a fresh LSTM's small states apart
+_BEND = 0.66  # where tanh curves most
+
 
 @serializable
 class MatchLSTM(Layer):
@@ -51,6 +54,20 @@ class MatchLSTM(Layer):
         self.state_kernel = self.add_weight((self.units, self.units), name="state_kernel")
         self.scorer = self.add_weight((self.units,), "glorot_uniform", name="scorer")
         self.cell.build((None, passage_shape[-1] + question_shape[-1]))
+
+    def start_from_likeness(self) -> None:
+        """Sets the weights so that a score falls with the distance between its two words.
+
+        With `W_p = -W_q`, a unit sees `d`, a projection of their difference. It is paired with a
+        unit that sees `-d`, and `tanh(b + d) + tanh(b - d)` peaks at 0. All still train freely.
+        """
+        pairs, odd = divmod(self.units, 2)
+        half = _GAIN * self.to_key.kernel[:, :pairs]
+        kernel = join([half, -half, ops.zeros((half.shape[0], odd))])
+        self.to_key.kernel.assign(kernel)
+        self.to_query.kernel.assign(-kernel)
+        self.to_query.bias.assign(ops.full((self.units,), _BEND))
+        self.scorer.assign(ops.full((self.units,), _SCORE))
 
     def call(
         self,
