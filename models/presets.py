@@ -70,7 +70,12 @@ PRESETS = {
     "match_lstm_stacked": Preset(
         "King et al., 3.1: the Match-LSTM encoder and a vertical stack",
         4,
-        dict(embedding_batch_norm=True, attention="match_lstm", decoder="vertical"),
+        dict(
+            embedding_batch_norm=True,
+            attention="match_lstm",
+            initial_likeness=True,
+            decoder="vertical",
+        ),
     ),
     "dcn_stacked": Preset(
         "King et al., 3.2: the coattention encoder and a vertical stack",
