@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from spanreader.layers import native
 from spanreader.layers.attention.match_lstm import MatchLSTM
+from spanreader.layers.decoders.dynamic import DynamicDecoder
 from spanreader.layers.maxout import maxout
 from spanreader.layers.recurrent import Recurrent
 from tests.helpers import assert_close, randomize
@@ -71,6 +72,16 @@ def test_maxout(batch, words, width, units, pool, kernel_for_each_row):
     inputs, offsets = normal(batch, words, width), normal(batch, pool, units, scale=0.9)
     kernel = normal(*[batch][:kernel_for_each_row], width, pool * units, scale=0.7)
     assert_paths_agree(lambda: maxout(inputs, kernel, offsets), [inputs, kernel, offsets])
+
+
+@pytest.mark.parametrize(
+    ("lengths", "still_running"), [([1, 1], {0}), ([9, 1, 4, 8, 7, 9, 9, 6], {0, 1})]
+)
+def test_dynamic_decoder_skips_rows_that_have_settled(lengths, still_running):
+    layer, mask = DynamicDecoder(5, pool=3), tf.sequence_mask(lengths, 9)
+    words, spans = normal(len(lengths), 9, 6), np.zeros((len(lengths), 1, 2), "int32")
+    assert_paths_agree(lambda: layer.loss(layer(words, words, mask), spans), [words], layer)
+    assert set(layer(words, words, mask)["iteration_ran"][:, 2].numpy()) == still_running
 
 
 def rounded(tensor):

@@ -1,9 +1,11 @@
 """The dynamic pointing decoder of Xiong, Zhong and Socher."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from keras import ops
 
+from spanreader.layers import native
 from spanreader.layers.base import serializable
 from spanreader.layers.contracts import Features, Shape, Tensor
 from spanreader.layers.decoders.base import Decoder, Logits, word_logits
@@ -63,15 +65,11 @@ class DynamicDecoder(Decoder):
             ends = join([pick(words, estimates[:, 0]), pick(words, estimates[:, 1])])
             output, state = self.cell(ends, state)
             context = join([output, ends])
-            logits = ops.stack(
-                [
-                    word_logits(scorer(words, constant, context), passage_mask)
-                    for scorer, constant in zip(self.scorers, prepared, strict=True)
-                ],
-                axis=1,
-            )  # (batch, start or end, words)
-            if history:
-                logits = ops.where(running[:, None, None], logits, history[-1])
+            inputs = (words, context, passage_mask, *prepared)
+            if iteration < 2 or not self.stops_early:
+                logits = self._logits(*inputs)
+            else:
+                logits = self._revised(history[-1], running, inputs)
             history.append(logits)
             ran.append(running)
 
@@ -85,6 +83,20 @@ class DynamicDecoder(Decoder):
             "iteration_logits": ops.stack(history, axis=1),
             "iteration_ran": ops.cast(ops.stack(ran, axis=1), "float32"),
         }
+
+    def _logits(self, words: Tensor, context: Tensor, mask: Tensor, *prepared: Tensor) -> Tensor:
+        """(batch, start or end, words)"""
+        pairs = zip(self.scorers, prepared, strict=True)
+        scores = [scorer(words, constant, context) for scorer, constant in pairs]
+        return ops.stack([word_logits(each, mask) for each in scores], axis=1)
+
+    def _revised(self, logits: Tensor, running: Tensor, inputs: Sequence[Tensor]) -> Tensor:
+        """New logits for the rows that still run."""
+        if native.kernels() is None:  # the stock path keeps its shapes static, for XLA
+            return ops.where(running[:, None, None], self._logits(*inputs), logits)
+        rows = ops.nonzero(running)[0]
+        revised = self._logits(*(ops.take(tensor, rows, axis=0) for tensor in inputs))
+        return ops.scatter_update(logits, rows[:, None], revised)
 
     def loss(self, logits: Logits, spans: Tensor, joint_length: int | None = None) -> Tensor:
         each = logits["iteration_logits"]

@@ -64,4 +64,5 @@ class HighwayMaxout(Layer):
         offsets = ops.reshape(self.from_summary(self.summary(context)), (-1, self.pool, self.units))
         first = maxout(words, self.word_kernel, offsets, scores=prepared)
         second = maxout(first, self.second_kernel, ops.zeros_like(offsets) + self.second_bias)
-        return ops.max(self.last([first, second]), axis=-1, keepdims=True)
+        # Without `initial`, Keras refuses a batch in which no row is left.
+        return ops.max(self.last([first, second]), axis=-1, keepdims=True, initial=-float("inf"))
