@@ -48,8 +48,10 @@ class RowSum {
     for (; count_ > 0 && done + kVectors * kLanes <= size; done += kVectors * kLanes) {
       Vector sums[kVectors] = {};
       for (Index term = 0; term < count_; ++term)
+#pragma GCC unroll 4
         for (int v = 0; v < kVectors; ++v)
           sums[v] += scales_[term] * Lanes<kLanes>{done + v * kLanes}.load(rows_[term]);
+#pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) Lanes<kLanes>{done + v * kLanes}.add(target, sums[v]);
     }
     const auto add_tail = [&](auto at) {
