@@ -77,11 +77,16 @@ def test_maxout(batch, words, width, units, pool, kernel_for_each_row):
 @pytest.mark.parametrize(
     ("lengths", "still_running"), [([1, 1], {0}), ([9, 1, 4, 8, 7, 9, 9, 6], {0, 1})]
 )
-def test_dynamic_decoder_skips_rows_that_have_settled(lengths, still_running):
+def test_dynamic_decoder_skips_rows_that_have_settled(lengths, still_running, monkeypatch):
     layer, mask = DynamicDecoder(5, pool=3), tf.sequence_mask(lengths, 9)
     words, spans = normal(len(lengths), 9, 6), np.zeros((len(lengths), 1, 2), "int32")
     assert_paths_agree(lambda: layer.loss(layer(words, words, mask), spans), [words], layer)
-    assert set(layer(words, words, mask)["iteration_ran"][:, 2].numpy()) == still_running
+
+    scored, score = [], layer._logits
+    monkeypatch.setattr(layer, "_logits", lambda *x: scored.append(len(x[0])) or score(*x))
+    ran = layer(words, words, mask)["iteration_ran"].numpy()
+    assert set(ran[:, 2]) == still_running
+    assert scored == ran.sum(axis=0).tolist()
 
 
 def rounded(tensor):

@@ -56,7 +56,7 @@ class DynamicDecoder(Decoder):
         batch = ops.shape(words)[0]
         prepared = [scorer.prepare(words) for scorer in self.scorers]
         state = [ops.zeros((batch, self.units), words.dtype)] * self.state_count
-        estimates = ops.zeros((batch, 2), "int32")
+        before = estimates = ops.zeros((batch, 2), "int32")
         running = ops.ones((batch,), "bool")
 
         history: list[Tensor] = []
@@ -66,16 +66,14 @@ class DynamicDecoder(Decoder):
             output, state = self.cell(ends, state)
             context = join([output, ends])
             inputs = (words, context, passage_mask, *prepared)
-            if iteration < 2 or not self.stops_early:
-                logits = self._logits(*inputs)
-            else:
+            if self.stops_early and iteration >= 2:  # a repeat takes two iterations
+                running = ops.any(estimates != before, axis=1)
                 logits = self._revised(history[-1], running, inputs)
+            else:
+                logits = self._logits(*inputs)
             history.append(logits)
             ran.append(running)
-
             before, estimates = estimates, ops.cast(ops.argmax(logits, axis=-1), "int32")
-            if self.stops_early and iteration > 0:
-                running = ops.any(estimates != before, axis=1)
 
         return {
             "start_logits": history[-1][:, 0],
