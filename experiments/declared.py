@@ -29,6 +29,7 @@ class Experiment:
 class Ensemble:
     name: str
     members: list[str]
+    weighted: bool = False  # by validation F1
 
 
 def declared_experiments() -> dict[str, Experiment | Ensemble]:
@@ -42,7 +43,7 @@ def declared_experiments() -> dict[str, Experiment | Ensemble]:
     def experiment(name: str) -> Experiment | Ensemble:
         entry = resolved(name)
         if "members" in entry:
-            return Ensemble(name, entry["members"])
+            return Ensemble(name, entry["members"], entry.get("weighted", False))
         config = preset(entry["preset"], **entry["settings"], seed=entry["seed"])
         budget = Budget(max_steps=entry.get("steps"), max_minutes=entry.get("minutes"))
         about_minutes = budget.max_minutes or entry["about_minutes"]

@@ -7,6 +7,7 @@ from typing import Any
 
 from spanreader import storage
 from spanreader.experiments import records
+from spanreader.experiments.declared import Ensemble
 from spanreader.experiments.intervals import breakdowns, scores_with_intervals
 from spanreader.experiments.published import REPORTS
 from spanreader.inference.reader import ENSEMBLE_SPANS
@@ -60,17 +61,26 @@ def record_run(
     records.write_record(folder, record, answers, rankings if keep_rankings else None)
 
 
-def record_ensemble(members: Sequence[str], dev: Sequence[Example], folder: Path) -> None:
+def record_ensemble(ensemble: Ensemble, dev: Sequence[Example], folder: Path) -> None:
+    members = ensemble.members
     passages, known = [example.passage for example in dev], records.load_records(folder.parent)
     rankings = [records.read_rankings(folder.parent / member, passages) for member in members]
-    answers = [combine(each)[0] for each in zip(*rankings, strict=True)]
+    weights = member_weights([known[member] for member in members]) if ensemble.weighted else None
+    answers = [combine(each, weights)[0] for each in zip(*rankings, strict=True)]
     record = {
-        "members": list(members),
+        "members": members,
+        "weights": weights,
         **{key: sum(known[member][key] for member in members) for key in ("parameters", "minutes")},
         "main": "search",
         "scores": {"dev": {"search": _scores(dev, answers, True)}},
     }
     records.write_record(folder, record, answers)
+
+
+def member_weights(members: Sequence[records.Record]) -> list[float]:
+    """1 for the best on validation, and half as much for each two points of F1 below it."""
+    scores = [member["scores"]["validation"]["search"]["f1"] for member in members]
+    return [0.5 ** ((max(scores) - score) / 2) for score in scores]
 
 
 def record_lengths(examples: Sequence[Example], tokenizer: str, results_dir: Path) -> None:

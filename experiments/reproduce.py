@@ -56,7 +56,8 @@ def remaining(
         if isinstance(entry, Ensemble):
             members = remaining(entry.members, declared, records)
             left |= {member.name: member for member in members}
-            if members or record.get("members") != entry.members:
+            recorded = Ensemble(name, record.get("members", []), bool(record.get("weights")))
+            if members or recorded != entry:
                 left[name] = entry
         elif not record or not _is_record_of(entry, record):
             left[name] = entry
@@ -153,7 +154,7 @@ def reproduce(command: Command) -> None:
             _run(entry, command, results_dir, entry.name in members)
         else:
             dev = read_examples(given_or_official(flags.data_file, "dev", flags.cache_dir))
-            recording.record_ensemble(entry.members, dev, results_dir / entry.name)
+            recording.record_ensemble(entry, dev, results_dir / entry.name)
         record = load_records(results_dir)[entry.name]
         scores = record["scores"]["dev"][record["main"]]
         print(

@@ -80,10 +80,13 @@ def _logsumexp(scores: np.ndarray) -> float:
     return float(highest + np.log(np.exp(scores - highest).sum()))
 
 
-def combine(rankings: Sequence[Sequence[Answer]]) -> list[Answer]:
+def combine(
+    rankings: Sequence[Sequence[Answer]], weights: Sequence[float] | None = None
+) -> list[Answer]:
     """Averages several readers' probabilities. A span that a reader did not list counts as 0."""
+    weights = weights or [1] * len(rankings)
     totals: dict[tuple[str, int, int], float] = defaultdict(float)
-    for ranking in rankings:
+    for ranking, weight in zip(rankings, weights, strict=True):
         for answer in ranking:
-            totals[answer.text, answer.start, answer.end] += answer.score / len(rankings)
+            totals[answer.text, answer.start, answer.end] += answer.score * weight / sum(weights)
     return sorted((Answer(*span, score) for span, score in totals.items()), key=lambda a: -a.score)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from spanreader import UserError
-from spanreader.experiments import ablations, reproduce, tables
+from spanreader.experiments import ablations, recording, reproduce, tables
 from spanreader.experiments.declared import (
     Ensemble,
     Experiment,
@@ -180,6 +180,10 @@ def test_reproduce_records_skips_and_notices_a_new_declaration(tmp_path, monkeyp
     assert run("both").startswith("About 5 minutes on one core for: one, two, both.")
     assert_spans_give_the_scores(tmp_path / "results", read_examples(SAMPLE / "dev.json"))
     assert run().startswith("All are recorded")
+    declared["both"] = dataclasses.replace(declared["both"], weighted=True)
+    assert run().startswith("About 0 minutes on one core for: both.")
+    assert max(load_records(tmp_path / "results")["both"]["weights"]) == 1
+    assert run().startswith("All are recorded")
     declared["two"] = dataclasses.replace(declared["two"], budget=Budget(max_steps=90))
     assert run("--dry_run").startswith("About 2 minutes on one core for: two, both.")
     declared["timed"] = Experiment("timed", ours, Budget(max_minutes=0.02), 1, evaluations=1)
@@ -264,3 +268,8 @@ def test_the_pytorch_network_is_our_bidaf(usual):
     start, end = model({name: torch.tensor(ids).long() for name, ids in inputs.items()})
     assert_close(start.detach(), ours(inputs)["start_logits"])
     assert_close(end.detach(), ours(inputs)["end_logits"])
+
+
+def test_a_members_weight_halves_with_each_two_points_of_validation_f1():
+    members = [{"scores": {"validation": {"search": {"f1": f1}}}} for f1 in (70, 74, 72)]
+    assert recording.member_weights(members) == [0.25, 1, 0.5]

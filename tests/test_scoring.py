@@ -45,6 +45,7 @@ def test_an_ensemble_averages_by_character_offsets():
     other = [Answer("a", 4, 5, 0.625), Answer("b", 2, 3, 0.375)]
     expected = [Answer("b", 2, 3, 0.375), Answer("a", 4, 5, 0.3125), Answer("a", 0, 1, 0.25)]
     assert combine([one, other]) == expected
+    assert combine([one, other], [1, 3])[0] == Answer("a", 4, 5, 0.46875)
 
 
 @pytest.mark.parametrize(
