@@ -101,18 +101,25 @@ def _commit() -> str | None:
     return subprocess.check_output(command, cwd=checkout, text=True).strip()
 
 
+def _note_origin(run: RunFolder, cores: int) -> Record:
+    """The commit and hardware of the run's start, and the most cores that any resume has had."""
+    file = run.path / "origin.json"
+    if run.settings_file.exists() and file.exists():
+        origin: Record = storage.read_json(file)
+    else:
+        origin = {"commit": _commit(), "hardware": describe_machine(), "cores": cores}
+    origin["cores"] = max(origin["cores"], cores)
+    storage.write_json(file, origin)
+    return origin
+
+
 def _run(experiment: Experiment, command: Command, results_dir: Path, is_member: bool) -> None:
     flags = command.flags
     glove = given_or_official(_vectors_for(experiment, flags.glove), "glove", flags.cache_dir)
     sources = Sources(given_or_official(flags.train_file, "train", flags.cache_dir), glove)
     dev = read_examples(given_or_official(flags.data_file, "dev", flags.cache_dir))
     run = RunFolder(Path(flags.runs_dir) / experiment.name)
-    origin = run.path / "origin.json"  # of the start, however often the run is resumed
-    if not run.settings_file.exists() or not origin.exists():
-        cores = flags.threads or runtime.usable_cores()
-        storage.write_json(
-            origin, {"commit": _commit(), "hardware": describe_machine(), "cores": cores}
-        )
+    origin = _note_origin(run, flags.threads or runtime.usable_cores())
     train_reader(
         experiment.config,
         run.path,
@@ -124,7 +131,7 @@ def _run(experiment: Experiment, command: Command, results_dir: Path, is_member:
         cache_dir=flags.cache_dir,
     )
     data = prepare_data(experiment.config, sources, storage.cache_folder(flags.cache_dir))
-    provenance = {**storage.read_json(origin), "vectors": glove.name}
+    provenance = {**origin, "vectors": glove.name}
     recording.record_run(run, data, dev, results_dir / experiment.name, provenance, is_member)
     if not (results_dir / LENGTHS_FILE).exists():
         examples = read_examples(sources.train_file)

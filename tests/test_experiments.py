@@ -23,6 +23,7 @@ from spanreader.experiments.published import KING, PUBLISHED
 from spanreader.experiments.records import RESULTS, load_records, read_spans
 from spanreader.inference.evaluation import score_texts
 from spanreader.preprocessing.examples import Example, read_examples
+from spanreader.training.run_folder import RunFolder
 from spanreader.training.schedule import Budget
 from tests.helpers import ROOT, SAMPLE, tiny
 from tests.processes import python
@@ -273,3 +274,11 @@ def test_the_pytorch_network_is_our_bidaf(usual):
 def test_a_members_weight_halves_with_each_two_points_of_validation_f1():
     members = [{"scores": {"validation": {"search": {"f1": f1}}}} for f1 in (70, 74, 72)]
     assert recording.member_weights(members) == [0.25, 1, 0.5]
+
+
+def test_a_resumed_record_keeps_its_first_commit_and_its_most_cores(tmp_path, monkeypatch):
+    run, commits = RunFolder(tmp_path), iter("abc")
+    monkeypatch.setattr(reproduce, "_commit", lambda: next(commits))
+    run.settings_file.touch()
+    noted = [reproduce._note_origin(run, cores) for cores in (2, 4, 1)]
+    assert [(x["commit"], x["cores"]) for x in noted] == [("a", 2), ("a", 4), ("a", 4)]
