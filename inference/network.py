@@ -43,14 +43,14 @@ class Network:
         """
         table, padder = self._tokenize(texts)
         readings: list[Reading | None] = []
-        pairs, places = [], []
+        pairs, places, joint = [], [], self.config.joint_length
         for question_text, passage_text in texts:
             question, passage = table[question_text], table[passage_text]
             if not (len(question) and len(passage)):
                 readings.append(None)
                 continue
             logits = np.empty((2, len(passage)), np.float32)
-            readings.append(Reading(passage_text, passage.offsets, logits[0], logits[1]))
+            readings.append(Reading(passage_text, passage.offsets, logits[0], logits[1], joint))
             for window in windows(len(passage), self.config.max_passage_tokens):
                 pairs.append(Pair(passage.forms[window.read], question.forms))
                 places.append((logits[:, window.kept], window.kept.start - window.read.start))

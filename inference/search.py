@@ -37,6 +37,7 @@ class Reading:
     offsets: np.ndarray  # (tokens, 2)
     start: np.ndarray  # (tokens,)
     end: np.ndarray
+    joint_length: int | None = None  # set if training had one softmax over spans up to this long
 
     def best_spans(self, max_tokens: int, count: int = 1) -> list[Answer]:
         """The `count` best spans of at most `max_tokens` tokens, best first."""
@@ -58,17 +59,27 @@ class Reading:
 
     def separate_argmax(self) -> Answer:
         """The reports' rule, which gives no answer when the best end is before the best start."""
-        first, last = int(self.start.argmax()), int(self.end.argmax())
+        first, last = (int(logits.argmax()) for logits in self._separate_logits())
         return self._answer(first, last, -self.loss(first, last)) if first <= last else NO_ANSWER
 
     def probabilities(self) -> list[np.ndarray]:
         """Of each token's being the start, and the end."""
-        return [np.exp(logits - _logsumexp(logits)) for logits in (self.start, self.end)]
+        return [np.exp(logits - _logsumexp(logits)) for logits in self._separate_logits()]
 
     def loss(self, first: int, last: int) -> float:
         """Cross-entropy of a start, plus that of an end."""
-        total = _logsumexp(self.start) + _logsumexp(self.end)
-        return total - float(self.start[first] + self.end[last])
+        start, end = self._separate_logits()
+        return _logsumexp(start) + _logsumexp(end) - float(start[first] + end[last])
+
+    def _separate_logits(self) -> tuple[np.ndarray, np.ndarray]:
+        """A joint softmax trains only sums, so a token's own logit is that of all its spans."""
+        if self.joint_length is None:
+            return self.start, self.end
+        ends_after, starts_before = self.end.astype(np.float64), self.start.astype(np.float64)
+        for gap in range(1, min(self.joint_length, len(self.start))):
+            ends_after[:-gap] = np.logaddexp(ends_after[:-gap], self.end[gap:])
+            starts_before[gap:] = np.logaddexp(starts_before[gap:], self.start[:-gap])
+        return self.start + ends_after, self.end + starts_before
 
     def _answer(self, first: int, last: int, log_probability: float) -> Answer:
         start, end = int(self.offsets[first, 0]), int(self.offsets[last, 1])

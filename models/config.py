@@ -144,6 +144,11 @@ class Config:
         return self.max_answer_tokens or USUAL_ANSWER_TOKENS
 
     @property
+    def joint_length(self) -> int | None:
+        """The longest span under a joint softmax. None if start and end have one each."""
+        return self.answer_limit if self.span_softmax == "joint" else None
+
+    @property
     def extra_inputs(self) -> list[str]:
         """What the model takes for each word, beside its id."""
         return ["characters"] * (self.characters != "none") + ["traits"] * self.word_features

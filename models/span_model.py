@@ -170,9 +170,7 @@ class SpanModel(keras.Model):
         return {**logits, "attention": weights}
 
     def example_losses(self, outputs: dict[str, Tensor], spans: Tensor) -> Tensor:
-        joint = self.config.span_softmax == "joint"
-        length = self.config.answer_limit if joint else None
-        return self.decoder.loss(outputs, spans, length)
+        return self.decoder.loss(outputs, spans, self.config.joint_length)
 
     def compute_loss(
         self,

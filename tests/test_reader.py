@@ -98,6 +98,10 @@ def test_a_crossed_argmax_scores_zero_and_is_counted(tmp_path, caplog):
     assert evaluate_reader(Reader([network]), data, separate_argmax=True)["f1"] == 0
     assert "1 answers end before they start" in caplog.text
 
+    joint = network_of("sos", span_softmax="joint")
+    joint.forward = lambda inputs: np.float32([[[0, 0, 9], [9, 0, 1]]])
+    assert evaluate_reader(Reader([joint]), data, separate_argmax=True)["f1"] == 100
+
 
 def test_each_token_of_a_long_passage_takes_its_own_logits():
     network = network_of("sos", max_passage_tokens=10)

@@ -12,13 +12,14 @@ from spanreader import Answer, UserError, evaluate_predictions
 from spanreader.inference import search
 from spanreader.inference.metrics import score_answer
 from spanreader.inference.search import NO_ANSWER, Reading, combine
-from tests.helpers import write_flat
+from tests.helpers import assert_close, write_flat
 from tests.reference import softmax
 
 
-def reading(start, end):
+def reading(start, end, joint_length=None):
     offsets = np.array([(2 * n, 2 * n + 1) for n in range(len(start))])
-    return Reading("a b c d e f g h i j k l", offsets, np.float32(start), np.float32(end))
+    passage = "a b c d e f g h i j k l"
+    return Reading(passage, offsets, np.float32(start), np.float32(end), joint_length)
 
 
 def test_span_search_finds_what_separate_argmax_misses():
@@ -38,6 +39,24 @@ def test_top_spans_match_a_search_of_every_span(length, longest, count, block):
         answers = reading(start, end).best_spans(longest, count)
     assert [(a.start // 2, a.end // 2) for a in answers] == [span for _, span in ranked[:count]]
     assert [a.score for a in answers] == pytest.approx([p for p, _ in ranked[:count]], abs=1e-6)
+
+
+@given(st.integers(1, 12), st.integers(1, 6))
+def test_after_a_joint_softmax_a_start_or_end_has_the_probability_of_its_spans(length, longest):
+    start, end = np.random.default_rng(length).normal(size=(2, length))
+    spans = [(i, j) for i in range(length) for j in range(i, min(length, i + longest))]
+    shares = softmax([start[i] + end[j] for i, j in spans])
+    starts, ends = (np.bincount(side, shares) for side in zip(*spans, strict=True))
+    joint = reading(start, end, longest)
+    assert_close(joint.probabilities(), [starts, ends])
+    assert_close(joint.loss(0, length - 1), -np.log(starts[0] * ends[-1]))
+
+
+def test_separate_argmax_ignores_a_drift_that_a_joint_softmax_cannot_see():
+    drift = 5 * np.arange(6)
+    start, end = drift + np.array([0, 0, 9, 0, 0, 0]), np.array([0, 0, 9, 0, 0, 0]) - drift
+    assert reading(start, end).separate_argmax() == NO_ANSWER
+    assert reading(start, end, joint_length=3).separate_argmax().text == "c"
 
 
 def test_an_ensemble_averages_by_character_offsets():
