@@ -65,6 +65,7 @@ def start_workers(*flags):
     ]
 
 
+@pytest.mark.slow
 def test_two_workers_resume_after_one_is_killed(one_device, tmp_path):
     flags = [f"--run_dir={tmp_path}", "--checkpoint_seconds=0"]
     chief, other = start_workers(*flags)

@@ -30,7 +30,7 @@ def repository(tmp_path):
     return copy
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
 def test_an_installed_package_answers_trains_and_evaluates(repository, tmp_path, source):
     requirement = f"git+{repository.as_uri()}"
     if source == "wheel":  # by way of the sdist

@@ -93,12 +93,12 @@ class TestEveryPreset:
         assert len(calls) >= 2
 
 
-ONE_OF_EACH_FAMILY = {"sos", "match_lstm", "dcn", "mpcm", "bidaf", "bigru_bidaf", "fast_reader"}
+ALWAYS_FITTED = {"sos", "dcn", "bidaf", "fast_reader"}
 
 
 @pytest.mark.parametrize(
     "name",
-    [x if x in ONE_OF_EACH_FAMILY else pytest.param(x, marks=pytest.mark.slow) for x in PRESETS],
+    [x if x in ALWAYS_FITTED else pytest.param(x, marks=pytest.mark.slow) for x in PRESETS],
 )
 def test_fit_memorises_a_tiny_set_and_the_model_reloads(name, tmp_path):
     sizes = dict(hidden_size=16, dropout=0.0, embedding_dropout=0.0)
@@ -251,6 +251,7 @@ np.savez(sys.argv[2], **logits)
 """
 
 
+@pytest.mark.slow
 def test_every_preset_gives_the_same_logits_on_jax_without_tensorflow(tmp_path):
     weights, expected = {}, {}
     for name in PRESETS:

@@ -41,7 +41,7 @@ def test_gold_token_spans_lose_almost_nothing(real_data):
         pytest.param(
             "covid-qa.json", 1380, "234 answer offsets were wrong", marks=pytest.mark.slow
         ),
-        ("mrqa-squad-dev.jsonl.gz", 10_507, ""),
+        pytest.param("mrqa-squad-dev.jsonl.gz", 10_507, "", marks=pytest.mark.slow),
         ("squad-2.0-dev-half.json", 6078, "3,168 questions have no answer"),
         ("add-one-sent.json", 1787, ""),
     ],
