@@ -27,6 +27,11 @@ class Example:
     title: str = ""
     answers: tuple[str, ...] = ()  # every reference; none if unanswerable or unlabelled
     span: tuple[int, int] | None = None  # [start, end) of the first answer found in the passage
+    unanswerable: bool = False  # labelled as having no answer, which is not the same as unlabelled
+
+    @property
+    def is_labelled(self) -> bool:
+        return bool(self.answers) or self.unanswerable
 
     @property
     def is_blank(self) -> bool:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from spanreader.training.loop import train_reader
     from spanreader.training.run_folder import load_history
 
+__version__ = "0.2.0"
 __all__ = [
     "Answer",
     "Config",

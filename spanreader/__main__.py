@@ -3,6 +3,8 @@
 import importlib
 import sys
 
+from spanreader import __version__
+
 COMMANDS = {
     "train": ("train", "train a reader, or resume its run"),
     "evaluate": ("evaluate", "score a reader or a predictions file"),
@@ -22,6 +24,9 @@ def main() -> int:
     if name in ("-h", "--help"):
         print("Usage: spanreader COMMAND [--help] [flags]\n")
         print("\n".join(f"  {command:<11}{help}" for command, (_, help) in COMMANDS.items()))
+        return 0
+    if name == "--version":
+        print("spanreader", __version__)
         return 0
     if name not in COMMANDS:
         print(f"Error: {name!r} is not a command. Use {', '.join(COMMANDS)}.", file=sys.stderr)
