@@ -5,38 +5,31 @@ import io
 import itertools
 import logging
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from spanreader.errors import UserError
 from spanreader.preprocessing import limits
+from spanreader.preprocessing.columns import NAMES
 from spanreader.preprocessing.record import Record, parse_offset
 
 log = logging.getLogger(__name__)
 
-_COLUMNS = {
-    "passage": ("passage", "context", "paragraph"),
-    "question": ("question",),
-    "answer": ("answer", "answers", "answer_text"),
-    "answer_start": ("answer_start",),
-    "id": ("id", "qid", "question_id"),
-    "title": ("title",),
-}
-_ROLES = {name: role for role, names in _COLUMNS.items() for name in names}
 _HEADER_WITHIN = 20  # lines
 
 
-def read_csv_records(text: str, path: Path) -> list[Record]:
+def read_csv_records(text: str, path: Path, columns: Mapping[str, str]) -> list[Record]:
     lines = io.StringIO(text, newline="")
     # The module's own limit is global, and far below a long passage.
     default_limit = csv.field_size_limit(limits.DATA_FILE_BYTES)
     try:
-        header_line, delimiter, roles = _find_header(lines, path)
+        header_line, delimiter, roles = _find_header(lines, path, columns)
         rows = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
         records: list[Record] = []
         line = header_line + 1
         try:
             for cells in rows:
-                if any(cell.strip() for cell in cells) and _roles(cells) != roles:
+                if any(cell.strip() for cell in cells) and _roles(cells, columns) != roles:
                     records.append(_record(cells, roles, default_id=str(len(records) + 1)))
                 line = header_line + rows.line_num + 1
         except (csv.Error, ValueError) as error:
@@ -46,22 +39,26 @@ def read_csv_records(text: str, path: Path) -> list[Record]:
         csv.field_size_limit(default_limit)
 
 
-def _roles(cells: list[str]) -> list[str | None]:
+def _roles(cells: list[str], columns: Mapping[str, str]) -> list[str | None]:
     names = (
         re.sub(r"[\s-]+", "_", cell.strip().lower()) if len(cell) < 99 else "" for cell in cells
     )
-    return [_ROLES.get(name) for name in names]
+    usual = {name: role for role in NAMES if role not in columns for name in NAMES[role]}
+    chosen = {name: role for role, name in columns.items()}
+    return [chosen.get(cell, usual.get(name)) for cell, name in zip(cells, names, strict=True)]
 
 
-def _find_header(lines: io.StringIO, path: Path) -> tuple[int, str, list[str | None]]:
+def _find_header(
+    lines: io.StringIO, path: Path, columns: Mapping[str, str]
+) -> tuple[int, str, list[str | None]]:
     """The header's line number, its delimiter and its columns' roles."""
     for number, line in enumerate(itertools.islice(lines, _HEADER_WITHIN), start=1):
         for delimiter in ",;\t|":
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            roles = _roles(cells)
+            roles = _roles(cells, columns)
             if "passage" not in roles or "question" not in roles:
                 continue
-            if twice := [role for role in _COLUMNS if roles.count(role) > 1]:
+            if twice := [role for role in NAMES if roles.count(role) > 1]:
                 raise UserError(f"{path} has two columns for the {twice[0]}. Rename one.")
             if number > 1:
                 log.warning("%s: skipped %d lines above the header.", path, number - 1)
@@ -92,6 +89,7 @@ def _record(cells: list[str], roles: list[str | None], default_id: str) -> Recor
         question=row["question"],
         passage=row["passage"],
         title=row.get("title", "").strip(),
-        answers=[answer],
+        answers=[] if answer.strip() == "[]" else [answer],
         marks=[(answer, offset)],
+        no_answers=answer.strip() == "[]",
     )

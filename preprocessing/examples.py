@@ -3,12 +3,13 @@
 import logging
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from spanreader.errors import UserError
 from spanreader.preprocessing import limits
+from spanreader.preprocessing.columns import check_columns
 from spanreader.preprocessing.csv_layout import read_csv_records
 from spanreader.preprocessing.files import read_text
 from spanreader.preprocessing.json_layouts import read_json_records
@@ -38,12 +39,13 @@ class Example:
         return is_blank(self.question) or is_blank(self.passage)
 
 
-def read_examples(path: PathLike) -> list[Example]:
+def read_examples(path: PathLike, columns: Mapping[str, str] | None = None) -> list[Example]:
     """Every question of a file in any layout of `docs/data.md`, in the file's order."""
     path = Path(path).expanduser()
+    check_columns(columns or {})
     text = read_text(path)
     read = read_json_records if re.match(r"\s*[{\[]", text) else read_csv_records
-    records = read(text, path) if text.strip() else []
+    records = read(text, path, columns or {}) if text.strip() else []
     if not records:
         raise UserError(f"{path} holds no questions. Check the path.")
 
@@ -51,7 +53,8 @@ def read_examples(path: PathLike) -> list[Example]:
     for passage, first_id in passages.items():
         limits.check_passage(passage, f"{path}, question {first_id!r}")
     findings: dict[str, list[str]] = defaultdict(list)
-    examples = [_example(record, path, findings) for record in records]
+    labelled = any(record.impossible or any(record.answers) for record in records)
+    examples = [_example(record, labelled, path, findings) for record in records]
     findings["ids are used more than once"] = repeated_ids(examples)
 
     log.info("%s: %s questions on %s passages.", path, f"{len(examples):,}", f"{len(passages):,}")
@@ -70,7 +73,7 @@ def name_some(ids: Sequence[str], most: int = 10) -> str:
     return names if len(ids) <= most else f"{names} and {len(ids) - most:,} more"
 
 
-def _example(record: Record, path: Path, findings: dict[str, list[str]]) -> Example:
+def _example(record: Record, labelled: bool, path: Path, findings: dict[str, list[str]]) -> Example:
     limits.check_question(record.question, f"{path}, question {record.id!r}")
     if is_blank(record.question):
         findings["questions are empty, and get no answer"].append(record.id)
@@ -90,7 +93,10 @@ def _example(record: Record, path: Path, findings: dict[str, list[str]]) -> Exam
             findings["answers are not in their passage"].append(record.id)
     answers = tuple(answer for answer in record.answers if not is_blank(answer))
     span = spans[0] if spans else None
-    return Example(record.id, record.question, record.passage, record.title, answers, span)
+    unanswerable = record.impossible or (labelled and record.no_answers)
+    return Example(
+        record.id, record.question, record.passage, record.title, answers, span, unanswerable
+    )
 
 
 _MISSING = "answers have no offset, and were placed at their first occurrence"

@@ -1,6 +1,6 @@
 """Reads SQuAD, MRQA and Hugging Face's flat layout. They are told apart by their keys."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from spanreader.preprocessing.files import json_values
 from spanreader.preprocessing.record import Record, parse_offset
 
 _CHILDREN = ("data", "paragraphs", "qas")
+_KEYS = {"passage": "context", "answer": "answers", "id": "qid"}
 _Fields = dict[str, Any]
 
 
@@ -17,10 +18,13 @@ class _LayoutError(Exception):
     pass
 
 
-def read_json_records(text: str, path: Path) -> list[Record]:
+def read_json_records(text: str, path: Path, columns: Mapping[str, str]) -> list[Record]:
     records: list[Record] = []
     try:
         for fields in _questions(json_values(text, path), {}):
+            for role, name in columns.items():
+                if name in fields:
+                    fields[_KEYS.get(role, role)] = fields[name]
             records.append(_record(fields, default_id=str(len(records) + 1)))
     except _LayoutError as error:
         place = f"after question {records[-1].id!r}" if records else "at the first question"
@@ -56,8 +60,10 @@ def _record(fields: _Fields, default_id: str) -> Record:
         passage=_text(fields[passage_key], passage_key),
         title=_text(fields.get("title"), "title"),
     )
-    if fields.get("is_impossible") is not True:
+    record.impossible = fields.get("is_impossible") is True
+    if not record.impossible:
         record.marks = _marks(fields)
+        record.no_answers = not record.marks
         record.answers = [text for text, _ in record.marks]
         if fields.get("detected_answers"):
             record.marks = _mrqa_marks(fields["detected_answers"], record.passage)

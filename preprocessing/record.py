@@ -11,6 +11,8 @@ class Record:
     title: str = ""
     answers: list[str] = field(default_factory=list)  # the references for scoring
     marks: list[tuple[str, int | None]] = field(default_factory=list)  # text and claimed offset
+    impossible: bool = False
+    no_answers: bool = False  # the list of answers is there, and empty
 
 
 def parse_offset(text: str) -> int | None:

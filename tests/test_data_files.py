@@ -89,6 +89,8 @@ def test_questions_without_answers_are_kept(read):
     impossible = {**QA, "id": "a", "is_impossible": True}
     examples = read(squad(impossible, {**QA, "id": "b", "answers": []}, {"question": "Why?"}))
     assert [(x.id, x.answers, x.span) for x in examples] == [(n, (), None) for n in "ab3"]
+    assert [x.unanswerable for x in examples] == [True, True, False]
+    assert not read(squad({**QA, "answers": []}))[0].is_labelled
     assert read(table(["passage", "question"], ["A port.", "What?"]))[0].answers == ()
 
 
