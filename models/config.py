@@ -1,35 +1,33 @@
 """Everything that decides what a run learns. Each setting is also a flag of `train.py`."""
 
+import copy
 import dataclasses
 import difflib
+import functools
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from spanreader.errors import UserError
-from spanreader.models.settings import check_settings, setting
+from spanreader.models.settings import Role, check_settings, setting
 from spanreader.models.stages import ATTENTIONS, DECODERS
 from spanreader.preprocessing.cropping import CROP_TOKENS
 from spanreader.preprocessing.pairs import USUAL_ANSWER_TOKENS
 from spanreader.preprocessing.tokens import TOKENIZERS
 
 _CELLS = ("lstm", "gru")
+_RECURRENT_DECODERS = "--decoder=baseline|vertical|horizontal|bidaf"
+_MODELING = "--modeling_layers or --self_attention"
+TRAINING, RESUMABLE = Role.TRAINING, Role.RESUMABLE
+
+_size = functools.partial(setting, below=10_000)
+_depth = functools.partial(setting, least=0, below=100)
+_share = functools.partial(setting, least=0, below=1)
 
 
-def _size(default: int | None, group: str, help: str, least: int = 1) -> Any:
-    return setting(default, group, help, least=least, below=10_000)
-
-
-def _depth(default: int, group: str, help: str, least: int = 0) -> Any:
-    return setting(default, group, help, least=least, below=100)
-
-
-def _share(default: float, group: str, help: str) -> Any:
-    return setting(default, group, help, least=0, below=1)
-
-
-def _directions(group: str, what: str) -> Any:
+def _directions(group: str, what: str, when: str = "") -> Any:
     help = f"Forward only, or both directions, concatenated or summed, in {what}."
-    return setting("one", group, help, choices=("one", "concat", "sum"))
+    return setting("one", group, help, choices=("one", "concat", "sum"), when=when)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,74 +42,78 @@ class Config:
     # fmt: off
     hidden_size: int = _size(100, "Every stage", "Units, in each direction.")
     cell: str = setting("lstm", "Every stage", "The recurrent cell.", choices=_CELLS)
-    dropout: float = _share(0.1, "Every stage", "Dropout on every recurrent layer's outputs.")
+    dropout: float = _share(0.1, "Every stage", "Dropout on every recurrent layer's outputs.", role=TRAINING)
 
     tokenizer: str = setting("words-1", "Embedding", "The token pattern.", choices=tuple(TOKENIZERS))
-    glove_size: int = _size(100, "Embedding", "Which width to take from a zip of vectors.")
-    frequent_words: int = setting(100_000, "Embedding", "Leading vectors kept beside the training words.", least=0)
-    train_embeddings: bool = setting(False, "Embedding", "Train the word vectors.")
+    glove_size: int = _size(100, "Embedding", "Which width to take from a zip of vectors.", role=TRAINING)
+    frequent_words: int = setting(100_000, "Embedding", "Leading vectors kept beside the training words.", least=0, role=TRAINING)
+    train_embeddings: bool = setting(False, "Embedding", "Train the word vectors.", role=TRAINING)
     characters: str = setting("none", "Embedding", "Encode spellings too.", choices=("none", "cnn", "lstm"))
-    character_size: int = _size(8, "Embedding", "Width of a character's vector.")
-    spelling_size: int = _size(100, "Embedding", "Filters or units of the character encoder.")
+    character_size: int = _size(8, "Embedding", "Width of a character's vector.", when="--characters=cnn|lstm")
+    spelling_size: int = _size(100, "Embedding", "Filters or units of the character encoder.", when="--characters=cnn|lstm")
     highway_layers: int = _depth(0, "Embedding", "Highway layers over each word.")
     embedding_batch_norm: bool = setting(False, "Embedding", "Batch norm over the real words.")
     relevancy_filter: bool = setting(False, "Embedding", "Scale passage words by their best cosine with the question.")
     word_features: bool = setting(False, "Embedding", "Add each word's matches with the other text, its shape and its rarity.")
     aligned_vectors: bool = setting(False, "Embedding", "Add the other text's vectors, weighted by their likeness to each word.")
-    embedding_dropout: float = _share(0.0, "Embedding", "Dropout on the embedded words.")
+    embedding_dropout: float = _share(0.0, "Embedding", "Dropout on the embedded words.", role=TRAINING)
 
     encoder_size: int | None = _size(None, "Encoder", "Overrides --hidden_size.")
     encoder_directions: str = _directions("Encoder", "the encoder")
     share_encoder: bool = setting(False, "Encoder", "One set of weights for question and passage.")
-    equal_initial_weights: bool = setting(True, "Encoder", "Separate encoders start from equal weights.")
+    equal_initial_weights: bool = setting(True, "Encoder", "Separate encoders start from equal weights.", when="--noshare_encoder")
     question_feeds_passage: bool = setting(False, "Encoder", "Read the passage from the question's last state.")
     sentinels: bool = setting(False, "Encoder", "A learned extra question word; with coattention, a passage word too.")
+    zero_word: bool = setting(False, "Encoder", "A zero vector after the encoded question, so that the Match-LSTM can attend to nothing.", when="--attention=match_lstm")
     question_projection: bool = setting(False, "Encoder", "A tanh layer over the encoded question.")
 
     attention: str = setting("dot", "Attention", "How the passage meets the question.", choices=(*ATTENTIONS, "custom"))
-    attention_size: int | None = _size(None, "Attention", "Overrides --hidden_size in the Match-LSTM and the mixing layer.")
-    match_directions: str = _directions("Attention", "the Match-LSTM")
-    initial_likeness: bool = setting(False, "Attention", "The Match-LSTM's first weights attend to like words.")
-    perspectives: int = _size(50, "Attention", "Perspectives of each multi-perspective matching.")
+    attention_size: int | None = _size(None, "Attention", "Overrides --hidden_size in the Match-LSTM and the mixing layer.", when="--attention=match_lstm or --mixing=linear|relu")
+    match_directions: str = _directions("Attention", "the Match-LSTM", when="--attention=match_lstm")
+    initial_likeness: bool = setting(False, "Attention", "The Match-LSTM's first weights attend to like words.", when="--attention=match_lstm")
+    perspectives: int = _size(50, "Attention", "Perspectives of each multi-perspective matching.", when="--attention=multi_perspective")
     mixing: str = setting("none", "Attention", "A dense layer after the attention.", choices=("none", "linear", "relu"))
+    attention_dropout: float = _share(0.0, "Attention", "Dropout on the attention's output.", role=TRAINING)
 
     modeling_layers: int = _depth(0, "Modelling", "Bidirectional layers between attention and decoder.")
-    modeling_size: int | None = _size(None, "Modelling", "Overrides --hidden_size.")
-    modeling_cell: str | None = setting(None, "Modelling", "Overrides --cell.", choices=_CELLS)
-    modeling_directions: str = setting("concat", "Modelling", "As --encoder_directions.", choices=("one", "concat", "sum"))
+    modeling_size: int | None = _size(None, "Modelling", "Overrides --hidden_size.", when=_MODELING)
+    modeling_cell: str | None = setting(None, "Modelling", "Overrides --cell.", choices=_CELLS, when=_MODELING)
+    modeling_directions: str = setting("concat", "Modelling", "As --encoder_directions.", choices=("one", "concat", "sum"), when=_MODELING)
     self_attention: bool = setting(False, "Modelling", "Then attend from the passage to itself, and read it once more.")
 
     decoder: str = setting("dense", "Decoder", "How start and end are scored.", choices=tuple(DECODERS))
-    decoder_size: int | None = _size(None, "Decoder", "Overrides --hidden_size.")
-    decoder_directions: str = _directions("Decoder", "the decoder")
-    dense_layers: int = _depth(0, "Decoder", "ReLU layers in each head of the dense decoder.")
-    start_feeds_end: bool = setting(True, "Decoder", "The horizontal decoder hands its state from start to end.")
-    iterations: int = _depth(4, "Decoder", "Most iterations of a dynamic decoder.", least=1)
-    maxout_pool: int = _depth(16, "Decoder", "Pieces in each maxout.", least=1)
+    decoder_size: int | None = _size(None, "Decoder", "Overrides --hidden_size.", when=f"{_RECURRENT_DECODERS}|pointer|dynamic_mlp|dynamic_maxout or --dense_layers")
+    decoder_directions: str = _directions("Decoder", "the decoder", when=_RECURRENT_DECODERS)
+    dense_layers: int = _depth(0, "Decoder", "ReLU layers in each head of the dense decoder.", when="--decoder=dense")
+    start_feeds_end: bool = setting(True, "Decoder", "The horizontal decoder hands its state from start to end.", when="--decoder=horizontal")
+    iterations: int = _depth(4, "Decoder", "Most iterations of a dynamic decoder.", least=1, when="--decoder=dynamic_mlp|dynamic_maxout")
+    maxout_pool: int = _depth(16, "Decoder", "Pieces in each maxout.", least=1, when="--decoder=dynamic_maxout")
+    end_sees_start: bool = setting(False, "Decoder", "In each iteration, the end is scored from the new start.", when="--decoder=dynamic_mlp|dynamic_maxout")
     authors_end_layer: bool = setting(False, "Decoder", "BiDAF's end layer as in its authors' code.")
+    decoder_dropout: float = _share(0.0, "Decoder", "Dropout on the decoder's ReLU or maxout layers.", role=TRAINING, when="--dense_layers or --decoder=dynamic_maxout")
 
-    max_answer_tokens: int | None = _size(None, "Spans", "The longest answer. Unset: 15, or what 95% of the training answers need.")
-    span_softmax: str = setting("separate", "Spans", "One softmax each for start and end, or one over all valid spans.", choices=("separate", "joint"))
-    spread_target: bool = setting(False, "Spans", "Spread the target over every occurrence of the answer.")
-    max_passage_tokens: int = _size(400, "Spans", "The most tokens read at once: the cut, and the window.", least=8)
-    max_question_tokens: int = _size(40, "Spans", "Longer questions are cut, in training only.")
-    long_passages: str = setting("cut", "Spans", "In training, cut a long passage or take its answer's window.", choices=("cut", "windows"))
-    crop_until: float = _share(0.0, "Spans", f"The share of the budget in which only {CROP_TOKENS} tokens round each answer are read.")
-    drop_longest: float = _share(0.0, "Spans", "Leave this share of examples out of training: the longest.")
+    max_answer_tokens: int | None = _size(None, "Spans", "The longest answer. Unset: 15, or what 95% of the training answers need.", role=TRAINING)
+    span_softmax: str = setting("separate", "Spans", "One softmax each for start and end, or one over all valid spans.", choices=("separate", "joint"), role=TRAINING)
+    spread_target: bool = setting(False, "Spans", "Spread the target over every occurrence of the answer.", role=TRAINING)
+    max_passage_tokens: int = _size(400, "Spans", "The most tokens read at once: the cut, and the window.", least=8, role=TRAINING)
+    max_question_tokens: int = _size(40, "Spans", "Longer questions are cut, in training only.", role=TRAINING)
+    long_passages: str = setting("cut", "Spans", "In training, cut a long passage or take its answer's window.", choices=("cut", "windows"), role=TRAINING)
+    crop_until: float = _share(0.0, "Spans", f"The share of the budget in which only {CROP_TOKENS} tokens round each answer are read.", role=TRAINING)
+    drop_longest: float = _share(0.0, "Spans", "Leave this share of examples out of training: the longest.", role=TRAINING)
 
-    seed: int = setting(0, "Optimizer", "Decides initial weights, batch order and dropout.", least=0, below=2**31)
-    batch_size: int = setting(32, "Optimizer", "Examples in memory at once, over all devices.")
-    accumulation_steps: int = _size(1, "Optimizer", "Batches that add up to one update.")
-    optimizer: str = setting("adam", "Optimizer", "The update rule.", choices=("adam", "adamw", "adamax", "adadelta", "muon"))
-    learning_rate: float = setting(1e-3, "Optimizer", "The highest rate.", least=1e-12)
-    schedule: str = setting("linear", "Optimizer", "How the rate falls to zero over the budget.", choices=("constant", "linear", "cosine"))
-    anneal_from: float = _share(0.6, "Optimizer", "The share of the budget after which the rate falls.")
-    warmup_steps: int = setting(0, "Optimizer", "Steps over which the rate first rises.", least=0)
-    beta2: float = _share(0.999, "Optimizer", "Decay of the second moment in every rule but AdaDelta.")
-    weight_decay: float = setting(0.0, "Optimizer", "The decay of AdamW and Muon.", least=0)
-    clip_norm: float = setting(5.0, "Optimizer", "The largest global gradient norm; 0 for no limit.", least=0)
-    weight_average: float = _share(0.0, "Optimizer", "Decay of the average that is scored and saved; 0 for none.")
-    mixed_precision: bool = setting(False, "Optimizer", "Train with bfloat16 products on a CPU that has them, or in float16 on a GPU.")
+    seed: int = setting(0, "Optimizer", "Decides initial weights, batch order and dropout.", least=0, below=2**31, role=TRAINING)
+    batch_size: int = setting(32, "Optimizer", "Examples in memory at once, over all devices.", role=RESUMABLE)
+    accumulation_steps: int = _size(1, "Optimizer", "Batches that add up to one update.", role=RESUMABLE)
+    optimizer: str = setting("adam", "Optimizer", "The update rule.", choices=("adam", "adamw", "adamax", "adadelta", "muon"), role=TRAINING)
+    learning_rate: float = setting(1e-3, "Optimizer", "The highest rate.", least=1e-12, role=RESUMABLE)
+    schedule: str = setting("linear", "Optimizer", "How the rate falls to zero over the budget.", choices=("constant", "linear", "cosine"), role=TRAINING)
+    anneal_from: float = _share(0.6, "Optimizer", "The share of the budget after which the rate falls.", role=TRAINING, when="--schedule=linear|cosine")
+    warmup_steps: int = setting(0, "Optimizer", "Steps over which the rate first rises.", least=0, role=TRAINING)
+    beta2: float = _share(0.999, "Optimizer", "Decay of the second moment in every rule but AdaDelta.", role=TRAINING, when="--optimizer=adam|adamw|adamax|muon")
+    weight_decay: float = setting(0.0, "Optimizer", "The decay of AdamW and Muon.", least=0, role=TRAINING)
+    clip_norm: float = setting(5.0, "Optimizer", "The largest global gradient norm; 0 for no limit.", least=0, role=TRAINING)
+    weight_average: float = _share(0.0, "Optimizer", "Decay of the average that is scored and saved; 0 for none.", role=TRAINING)
+    mixed_precision: bool = setting(False, "Optimizer", "Train with bfloat16 products on a CPU that has them, or in float16 on a GPU.", role=RESUMABLE)
     # fmt: on
 
     def __post_init__(self) -> None:
@@ -159,7 +161,19 @@ class Config:
             close = difflib.get_close_matches(name, known, n=1)
             hint = f"Did you mean {close[0]!r}?" if close else "`train.py --help` lists them."
             raise UserError(f"There is no setting {name!r}. {hint}")
-        return dataclasses.replace(self, **changes)
+        return with_given(dataclasses.replace(self, **changes), given(self) | changes.keys())
 
     def to_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
+
+
+def given(config: Config) -> frozenset[str]:
+    """The settings that the user chose, as against those that a preset or a reader filled in."""
+    return vars(config).get("_given", frozenset(config.to_dict()))
+
+
+def with_given(config: Config, names: Iterable[str]) -> Config:
+    """Not a field, since it says nothing of the model: equal settings make equal configurations."""
+    marked = copy.copy(config)
+    vars(marked)["_given"] = frozenset(names)
+    return marked

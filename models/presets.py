@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from spanreader.errors import UserError
-from spanreader.models.config import Config
+from spanreader.models.config import Config, with_given
 from spanreader.models.settings import as_flag
 
 
@@ -127,7 +127,9 @@ PRESETS = {
             glove_size=300,
             embedding_dropout=0.4,
             dropout=0.0,
+            zero_word=True,
             attention="match_lstm",
+            attention_dropout=0.2,
             match_directions="concat",
             initial_likeness=True,
             decoder="pointer",
@@ -143,8 +145,11 @@ PRESETS = {
             _PAPER | _COATTENTION_ENCODER,
             hidden_size=200,
             glove_size=300,
+            embedding_dropout=0.2,
             dropout=0.2,
+            attention_dropout=0.1,
             decoder="dynamic_maxout",
+            end_sees_start=True,
             max_passage_tokens=600,
         ),
     ),
@@ -215,7 +220,8 @@ def preset(name: str, /, **changes: Any) -> Config:
     """A published model's configuration, with any settings changed: `preset("dcn", cell="gru")`."""
     if name not in PRESETS:
         raise UserError(f"There is no preset {name!r}. Set --model to one of {', '.join(PRESETS)}.")
-    return Config(preset=name).replace(**PRESETS[name].settings | changes)
+    config = Config(preset=name).replace(**PRESETS[name].settings | changes)
+    return with_given(config, ["preset", *changes])
 
 
 def describe_presets() -> str:

@@ -1,12 +1,19 @@
 """Describes a dataclass field well enough to check it, and to make a flag of it."""
 
 import dataclasses
+import enum
 import math
 import typing
 from dataclasses import dataclass
 from typing import Any
 
 from spanreader.errors import UserError
+
+
+class Role(enum.Enum):
+    NETWORK = "decides what the weights mean, and so never changes"
+    TRAINING = "may change in fine-tuning"
+    RESUMABLE = "may also change when a run resumes"
 
 
 @dataclass(frozen=True)
@@ -19,6 +26,18 @@ class Setting:
     choices: tuple[str, ...] = ()
     least: float = 1
     below: float = math.inf
+    role: Role = Role.NETWORK
+    when: str = ""  # it has an effect only with such flags: "--a=x|y or --b or --noc"
+
+    def applies_to(self, settings: Any) -> bool:
+        def holds(flag: str) -> bool:
+            name, _, values = flag.removeprefix("--").partition("=")
+            if not hasattr(settings, name):
+                return not getattr(settings, name.removeprefix("no"))
+            value = getattr(settings, name)
+            return value in values.split("|") if values else bool(value)
+
+        return not self.when or any(map(holds, self.when.split(" or ")))
 
     def check(self, value: Any) -> None:
         if value is None and self.optional:
@@ -38,8 +57,8 @@ class Setting:
             raise UserError(f"--{self.name} must be {wanted}, not {value!r}.")
 
 
-def setting(default: Any, group: str, help: str, **limits: Any) -> Any:
-    return dataclasses.field(default=default, metadata={"group": group, "help": help, **limits})
+def setting(default: Any, group: str, help: str, **facts: Any) -> Any:
+    return dataclasses.field(default=default, metadata={"group": group, "help": help, **facts})
 
 
 def settings_of(cls: Any) -> list[Setting]:

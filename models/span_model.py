@@ -3,7 +3,7 @@
 import contextlib
 import random
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -12,7 +12,8 @@ from keras import ops
 from spanreader.errors import UserError
 from spanreader.layers import native
 from spanreader.layers.base import serializable
-from spanreader.layers.contracts import Tensor
+from spanreader.layers.contracts import Features, Tensor
+from spanreader.layers.dropout import Dropout
 from spanreader.layers.embedding.alignment import Alignment
 from spanreader.layers.embedding.word_features import WordFeatures
 from spanreader.layers.features import blocks, join
@@ -63,6 +64,19 @@ def _seeded(seed: int) -> Iterator[None]:
         random.setstate(state)
 
 
+class _Texts(NamedTuple):
+    """What each stage hands to the next."""
+
+    passage: Features  # as the latest stage left it
+    question: Tensor
+    passage_mask: Tensor
+    question_mask: Tensor
+    vectors: tuple[Tensor, Tensor]  # the embedded words of passage and question
+    word_features: Tensor | None  # the passage's
+    attended: Features = None  # the attention's output
+    attention: Tensor = None  # its weights
+
+
 @serializable
 class SpanModel(keras.Model):
     """Scores every passage word as the start and as the end of the answer.
@@ -98,13 +112,15 @@ class SpanModel(keras.Model):
             shared=c.share_encoder,
             name="encoder",
         )
-        self.sentinel = Sentinel(name="sentinel") if c.sentinels else None
-        self.projection = self.mixing = self.modeling = self.self_attention = None
+        self.sentinel = self.projection = self.mixing = self.modeling = self.self_attention = None
+        if c.sentinels or (c.zero_word and c.attention == "match_lstm"):
+            self.sentinel = Sentinel(learned=c.sentinels, name="sentinel")
         if c.question_projection:
             encoded_width = encoder_size * (2 if c.encoder_directions == "concat" else 1)
             self.projection = Linear(encoded_width, "tanh", initializer="identity", name="question")
 
         self.attention = ATTENTIONS[c.attention](c) if attention is None else attention
+        self.attention_dropout = Dropout(c.attention_dropout, name="attention_dropout")
         if c.mixing != "none":
             self.mixing = Linear(c.attention_size or c.hidden_size, c.mixing, name="mixing")
         size, cell = c.modeling_size or c.hidden_size, c.modeling_cell or c.cell
@@ -128,46 +144,63 @@ class SpanModel(keras.Model):
         """The constructor has done it."""
 
     def call(self, inputs: dict[str, Tensor], training: bool = False) -> dict[str, Tensor]:
-        passage_mask = ops.not_equal(inputs["passage"], PADDING)
-        question_mask = ops.not_equal(inputs["question"], PADDING)
+        texts = self._embed(inputs, training)
+        texts = self._encode(texts, training)
+        texts = self._attend(texts, training)
+        texts = self._model(texts, training)
+        return {**self._decode(texts, training), "attention": texts.attention}
 
-        vectors = self.embedder(inputs, passage_mask, question_mask, training=training)
-        passage, question = vectors
+    def _embed(self, inputs: dict[str, Tensor], training: bool) -> _Texts:
+        masks = [ops.not_equal(inputs[text], PADDING) for text in ("passage", "question")]
+        passage, question = vectors = self.embedder(inputs, *masks, training=training)
+        features = None
         if self.word_features is not None:
             traits = inputs["passage_traits"], inputs["question_traits"]
-            word_features = self.word_features(*traits)
-            passage = join([passage, word_features])
+            features = self.word_features(*traits)
+            passage = join([passage, features])
             question = join([question, self.word_features(*traits[::-1])])
         if self.alignment is not None:
-            from_question, from_passage = self.alignment(*vectors, passage_mask, question_mask)
+            from_question, from_passage = self.alignment(*vectors, *masks)
             passage, question = [passage, from_question], join([question, from_passage])
+        return _Texts(passage, question, masks[0], masks[1], vectors, features)
 
+    def _encode(self, texts: _Texts, training: bool) -> _Texts:
+        mask = texts.question_mask
         question, passage = self.encoder(
-            question, passage, question_mask, passage_mask, training=training
+            texts.question, texts.passage, mask, texts.passage_mask, training=training
         )
         if self.sentinel is not None:
-            question, question_mask = self.sentinel(question, question_mask)
+            question, mask = self.sentinel(question, mask)
         if self.projection is not None:
             question = self.projection(question)
+        return texts._replace(passage=passage, question=question, question_mask=mask)
 
-        more = vectors if getattr(self.attention, "reads_vectors", False) else ()
-        attended, weights = self.attention(passage, question, passage_mask, question_mask, *more)
-        if self.sentinel is not None:
-            weights = weights[:, :, 1:]
+    def _attend(self, texts: _Texts, training: bool) -> _Texts:
+        arguments = [texts.passage, texts.question, texts.passage_mask, texts.question_mask]
+        if getattr(self.attention, "reads_vectors", False):
+            arguments += texts.vectors
+        attended, weights = self.attention(*arguments)
+        attended = self.attention_dropout(attended, training=training)
         if self.mixing is not None:
             attended = self.mixing(attended)
+        on_words = weights if self.sentinel is None else weights[:, :, 1:]
+        return texts._replace(passage=attended, attended=attended, attention=on_words)
 
-        modeled = attended
+    def _model(self, texts: _Texts, training: bool) -> _Texts:
+        passage, mask = texts.passage, texts.passage_mask
         if self.modeling is not None:
-            if self.word_features is not None:
-                modeled = join([*blocks(attended), word_features])
-            modeled = self.modeling(modeled, passage_mask, training=training)[-1]
+            if texts.word_features is not None:
+                passage = join([*blocks(passage), texts.word_features])
+            passage = self.modeling(passage, mask, training=training)[-1]
         if self.self_attention is not None:
-            modeled = self.self_attention(modeled, attended, passage_mask, training=training)
+            passage = self.self_attention(passage, texts.attended, mask, training=training)
+        return texts._replace(passage=passage)
 
-        more = (question, question_mask) if self.decoder.reads_question else ()
-        logits = self.decoder(modeled, attended, passage_mask, *more, training=training)
-        return {**logits, "attention": weights}
+    def _decode(self, texts: _Texts, training: bool) -> dict[str, Tensor]:
+        arguments = [texts.passage, texts.attended, texts.passage_mask]
+        if self.decoder.reads_question:
+            arguments += [texts.question, texts.question_mask]
+        return self.decoder(*arguments, training=training)
 
     def example_losses(self, outputs: dict[str, Tensor], spans: Tensor) -> Tensor:
         return self.decoder.loss(outputs, spans, self.config.joint_length)

@@ -39,6 +39,11 @@ def _rnn(c: "Config") -> tuple[int, str, str, float]:
     return _units(c), c.cell, c.decoder_directions, c.dropout
 
 
+def _dynamic(c: "Config", pool: int | None) -> Any:
+    loop = (_units(c), c.cell, c.iterations)
+    return _decoder("dynamic:DynamicDecoder", *loop, pool, c.decoder_dropout, c.end_sees_start)
+
+
 ATTENTIONS: dict[str, Factory] = {
     "none": lambda c: _attention("none:NoAttention", _halves(c)),
     "dot": lambda c: _attention("dot:DotAttention"),
@@ -54,17 +59,13 @@ ATTENTIONS: dict[str, Factory] = {
 }
 
 DECODERS: dict[str, Factory] = {
-    "dense": lambda c: _decoder("dense:DenseDecoder", _units(c), c.dense_layers),
+    "dense": lambda c: _decoder("dense:DenseDecoder", _units(c), c.dense_layers, c.decoder_dropout),
     "baseline": lambda c: _decoder("stacked:BaselineDecoder", *_rnn(c)),
     "vertical": lambda c: _decoder("stacked:VerticalDecoder", *_rnn(c)),
     "horizontal": lambda c: _decoder("stacked:HorizontalDecoder", *_rnn(c), c.start_feeds_end),
     "pointer": lambda c: _decoder("pointer:AnswerPointer", _units(c), c.cell),
-    "dynamic_mlp": lambda c: _decoder(
-        "dynamic:DynamicDecoder", _units(c), c.cell, c.iterations, None
-    ),
-    "dynamic_maxout": lambda c: _decoder(
-        "dynamic:DynamicDecoder", _units(c), c.cell, c.iterations, c.maxout_pool
-    ),
+    "dynamic_mlp": lambda c: _dynamic(c, pool=None),
+    "dynamic_maxout": lambda c: _dynamic(c, c.maxout_pool),
     "bidaf": lambda c: _decoder("flow:FlowDecoder", *_rnn(c), c.authors_end_layer),
     "conditioned": lambda c: _decoder("conditioned:ConditionedPointer"),
 }

@@ -1,11 +1,9 @@
 """Splits text into tokens that know their place in it."""
 
-import functools
 import itertools
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +11,8 @@ import numpy as np
 _INVISIBLE = r"\s\x00-\x1f\x7f-\x9f\xad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff"  # noqa: E501
 _HAN_AND_KANA = r"\u3040-\u30ff\u3400-\u9fff"  # written without spaces: one token a character
 _LETTER = rf"(?:[^\W{_HAN_AND_KANA}{_INVISIBLE}]|[\u0300-\u034e\u0350-\u036f])"  # accents stay on
+_AFTER_GAP = r"(?<![^\s(\[=:$\xa3\u20ac])"  # or after a bracket or a currency's sign
+_SIGN = rf"{_AFTER_GAP}[-+\u2212]"
 
 # A stored reader names its tokenizer, so an entry here never changes: add another.
 TOKENIZERS = {
@@ -24,7 +24,18 @@ TOKENIZERS = {
             rf"{_LETTER}+",
             rf"[^{_INVISIBLE}]",
         ]
-    )
+    ),
+    "words-2": "|".join(
+        [
+            r"(?:[A-Za-z]\.){2,}",
+            rf"(?:{_SIGN}|[A-Za-z]*+)\d++(?:[.,]\d+)+",  # v2.10, USD1,250.75
+            rf"(?:{_SIGN}|{_AFTER_GAP})\.\d+",  # .5, -.5
+            rf"{_SIGN}\d+",  # -5, but not the end of 1914-18
+            r"['\u2019][sS]\b",
+            rf"{_LETTER}+",
+            rf"[^{_INVISIBLE}]",
+        ]
+    ),
 }
 
 _VISIBLE = re.compile(rf"[^{_INVISIBLE}]")
@@ -37,14 +48,7 @@ def is_blank(text: str) -> bool:
 
 def token_offsets(text: str, tokenizer: str) -> list[tuple[int, int]]:
     """`[start, end)` of each token, in characters."""
-    return list(_nltk_tokenizer(tokenizer).span_tokenize(text))
-
-
-@functools.cache
-def _nltk_tokenizer(name: str) -> Any:
-    from nltk.tokenize import RegexpTokenizer  # slow to import, and not needed on a cache hit
-
-    return RegexpTokenizer(TOKENIZERS[name])
+    return [token.span() for token in re.finditer(TOKENIZERS[tokenizer], text)]
 
 
 @dataclass(slots=True)

@@ -10,6 +10,7 @@ COMMANDS = {
     "evaluate": ("evaluate", "score a reader or a predictions file"),
     "predict": ("predict", "answer one question, or a file of them"),
     "export": ("inference.export", "write a run's reader as one slim file"),
+    "vectors": ("vectors_command", "build cased 300d word vectors"),
     "reproduce": ("experiments.reproduce", "train and record the declared experiments"),
     "results": (
         "experiments.results_command",

@@ -46,16 +46,23 @@ class Command:
         values = {each.name: self.flags[each.name].value for each in settings}
         return {name: value for name, value in values.items() if value is not None}
 
-    def check_outputs(self, outputs: Sequence[str], inputs: Sequence[str]) -> None:
-        """Refuses, before any work, an output flag that names a folder or another flag's file."""
-        seen: dict[Path, str] = {}
+    def check_outputs(
+        self, outputs: Sequence[str], inputs: Sequence[str], files: Iterable[Path] = ()
+    ) -> None:
+        """Refuses, before any work, an output flag that names a folder or a file in use.
+
+        `outputs` and `inputs` are flags, and `files` are further inputs.
+        """
+        taken = {_identity(file): f"the input {file}" for file in files}
         for name in [*inputs, *outputs]:
-            if (value := self.flags[name].value) is not None:
-                path = Path(value).expanduser().resolve()
-                if name in outputs and (path in seen or path.is_dir()):
-                    what = f"the file of --{seen[path]}" if path in seen else "a folder"
+            values = self.flags[name].value or []
+            for value in [values] if isinstance(values, str) else values:
+                path = Path(value).expanduser()
+                if name in outputs and (_identity(path) in taken or path.is_dir()):
+                    what = taken.get(_identity(path), "a folder")
                     raise UserError(f"--{name}={value} is {what}. Name a new file.")
-                seen[path] = name
+                if not path.is_char_device():  # /dev/null and a terminal can be shared
+                    taken[_identity(path)] = f"the file of --{name}"
 
     def run(self, action: Callable[[], None], arguments: Sequence[str] | None = None) -> int:
         """Parses the flags, calls `action`, and returns the exit status."""
@@ -88,6 +95,13 @@ class Command:
             place, cause = error.filename or "a file", error.strerror or error
             return _fail(f"Cannot use {place}: {cause}. Check the path, rights and free space.")
         return 0
+
+
+def _identity(path: Path) -> Path | tuple[int, int]:
+    """The same for every name of a file: a link, or another case where case does not count."""
+    if not path.exists():
+        return path.resolve()
+    return path.stat().st_dev, path.stat().st_ino
 
 
 def _fail(message: str) -> int:

@@ -83,7 +83,10 @@ def dynamic(layer, words, attended):
         ends = cat(words[estimate[0]], words[estimate[1]])
         state = ref.cell_step(layer.cell, ends, state)
         context = cat(state[: layer.units], ends)
-        rounds.append([[score(net, word, context) for word in words] for net in layer.scorers])
+        starts = [score(layer.scorers[0], word, context) for word in words]
+        if layer.end_sees_start:
+            context = cat(state[: layer.units], words[np.argmax(starts)], words[estimate[1]])
+        rounds.append([starts, [score(layer.scorers[1], word, context) for word in words]])
         before, estimate = estimate, tuple(np.argmax(rounds[-1], axis=1))
         if layer.stops_early and len(rounds) > 1 and estimate == before:
             break
@@ -108,6 +111,7 @@ CASES = {
     "pointer, GRU": (lambda: AnswerPointer(5, "gru"), pointer),
     "dynamic_mlp": (lambda: DynamicDecoder(5, pool=None), dynamic),
     "dynamic_maxout": (lambda: DynamicDecoder(5, pool=3), dynamic),
+    "dynamic, alternating": (lambda: DynamicDecoder(5, pool=3, end_sees_start=True), dynamic),
     "bidaf": (lambda: FlowDecoder(5), flow),
     "bidaf, authors' end": (lambda: FlowDecoder(5, authors_end_layer=True), flow),
 }

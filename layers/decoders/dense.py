@@ -5,6 +5,7 @@ from typing import Any
 from spanreader.layers.base import serializable
 from spanreader.layers.contracts import Features, Tensor
 from spanreader.layers.decoders.base import Decoder, Logits, boundary_logits, head
+from spanreader.layers.dropout import Dropout
 from spanreader.layers.linear import Linear
 
 
@@ -12,17 +13,21 @@ from spanreader.layers.linear import Linear
 class DenseDecoder(Decoder):
     """Two feed-forward nets, each of `depth` ReLU layers and then a linear score."""
 
-    def __init__(self, units: int, depth: int = 0, **kwargs: Any) -> None:
+    def __init__(self, units: int, depth: int = 0, dropout: float = 0.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.start_net, self.end_net = (
             [*(Linear(units, "relu", name=f"{name}_{level}") for level in range(depth)), head(name)]
             for name in ("start", "end")
         )
+        self.dropout = Dropout(dropout, name="dropout")
 
     def call(
         self, passage: Features, attended: Features, passage_mask: Tensor, training: bool = False
     ) -> Logits:
-        start = end = passage
-        for start_layer, end_layer in zip(self.start_net, self.end_net, strict=True):
-            start, end = start_layer(start), end_layer(end)
-        return boundary_logits(start, end, passage_mask)
+        def score(net: list[Linear]) -> Tensor:
+            hidden = passage
+            for layer in net[:-1]:
+                hidden = self.dropout(layer(hidden), training=training)
+            return net[-1](hidden)
+
+        return boundary_logits(score(self.start_net), score(self.end_net), passage_mask)

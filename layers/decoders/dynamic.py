@@ -24,7 +24,8 @@ class DynamicDecoder(Decoder):
 
     With a `pool`, the scorers are highway maxout networks and a row stops once an iteration repeats
     the one before, as in the paper. With `pool=None` they are MLPs and every iteration runs, as in
-    King, Mandlekar and Ranalli. The loss sums over the iterations that a row ran.
+    King, Mandlekar and Ranalli. The loss sums over the iterations that a row ran. With
+    `end_sees_start`, the end's scorer is given the new s in place of the one before.
     """
 
     def __init__(
@@ -33,15 +34,20 @@ class DynamicDecoder(Decoder):
         cell: str = "lstm",
         iterations: int = 4,
         pool: int | None = 16,
+        dropout: float = 0.0,
+        end_sees_start: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.iterations = iterations
+        self.end_sees_start = end_sees_start
         self.stops_early = pool is not None
         self.units, self.state_count = units, STATES[cell]
         self.cell = make_cell(cell, units)
         self.scorers = [
-            MLPScorer(units, name=name) if pool is None else HighwayMaxout(units, pool, name=name)
+            MLPScorer(units, name=name)
+            if pool is None
+            else HighwayMaxout(units, pool, dropout, name=name)
             for name in ("start", "end")
         ]
 
@@ -62,15 +68,14 @@ class DynamicDecoder(Decoder):
         history: list[Tensor] = []
         ran = []
         for iteration in range(self.iterations):
-            ends = join([pick(words, estimates[:, 0]), pick(words, estimates[:, 1])])
-            output, state = self.cell(ends, state)
-            context = join([output, ends])
-            inputs = (words, context, passage_mask, *prepared)
+            ends = [pick(words, estimates[:, 0]), pick(words, estimates[:, 1])]
+            output, state = self.cell(join(ends), state)
+            inputs = (words, passage_mask, output, *ends, *prepared)
             if self.stops_early and iteration >= 2:  # a repeat takes two iterations
                 running = ops.any(estimates != before, axis=1)
                 logits = self._revised(history[-1], running, inputs)
             else:
-                logits = self._logits(*inputs)
+                logits = self._logits(inputs)
             history.append(logits)
             ran.append(running)
             before, estimates = estimates, ops.cast(ops.argmax(logits, axis=-1), "int32")
@@ -82,18 +87,21 @@ class DynamicDecoder(Decoder):
             "iteration_ran": ops.cast(ops.stack(ran, axis=1), "float32"),
         }
 
-    def _logits(self, words: Tensor, context: Tensor, mask: Tensor, *prepared: Tensor) -> Tensor:
+    def _logits(self, inputs: Sequence[Tensor]) -> Tensor:
         """(batch, start or end, words)"""
-        pairs = zip(self.scorers, prepared, strict=True)
-        scores = [scorer(words, constant, context) for scorer, constant in pairs]
-        return ops.stack([word_logits(each, mask) for each in scores], axis=1)
+        words, mask, state, first, last, for_start, for_end = inputs
+        start = word_logits(self.scorers[0](words, for_start, join([state, first, last])), mask)
+        if self.end_sees_start:
+            first = pick(words, ops.argmax(start, axis=-1))
+        end = word_logits(self.scorers[1](words, for_end, join([state, first, last])), mask)
+        return ops.stack([start, end], axis=1)
 
     def _revised(self, logits: Tensor, running: Tensor, inputs: Sequence[Tensor]) -> Tensor:
         """New logits for the rows that still run."""
         if native.kernels() is None:  # the stock path keeps its shapes static, for XLA
-            return ops.where(running[:, None, None], self._logits(*inputs), logits)
+            return ops.where(running[:, None, None], self._logits(inputs), logits)
         rows = ops.nonzero(running)[0]
-        revised = self._logits(*(ops.take(tensor, rows, axis=0) for tensor in inputs))
+        revised = self._logits([ops.take(tensor, rows, axis=0) for tensor in inputs])
         return ops.scatter_update(logits, rows[:, None], revised)
 
     def loss(self, logits: Logits, spans: Tensor, joint_length: int | None = None) -> Tensor:

@@ -42,7 +42,7 @@ class AnswerPointer(Decoder):
         def point(state: list[Tensor]) -> Tensor:
             return self.score(ops.tanh(words + self.from_state(state[0])[:, None, :]))
 
-        state = ops.unstack(self.initial_state + ops.zeros_like(words[:, :1]), axis=1)
+        state = [part + ops.zeros_like(words[:, 0]) for part in ops.unstack(self.initial_state[:])]
         start = point(state)
         probabilities = ops.cast(ops.softmax(word_logits(start, passage_mask)), passage.dtype)
         _, state = self.cell(weighted_sum(passage, probabilities), state)

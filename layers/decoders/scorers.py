@@ -11,6 +11,7 @@ from keras import ops
 from spanreader.layers.base import Layer, serializable
 from spanreader.layers.contracts import Shape, Tensor
 from spanreader.layers.decoders.base import head
+from spanreader.layers.dropout import Dropout
 from spanreader.layers.features import matmul
 from spanreader.layers.linear import Linear
 from spanreader.layers.maxout import maxout
@@ -44,12 +45,13 @@ class HighwayMaxout(Layer):
     m2 = maxout(W_2 m1 + b_2)        score = maxout(W_3 [m1; m2] + b_3)
     """
 
-    def __init__(self, units: int, pool: int = 16, **kwargs: Any) -> None:
+    def __init__(self, units: int, pool: int = 16, dropout: float = 0.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.units, self.pool = units, pool
         self.summary = Linear(units, "tanh", use_bias=False, name="summary")
         self.from_summary = Linear(pool * units, name="first")
         self.last = Linear(pool, name="third")
+        self.dropout = Dropout(dropout, name="dropout")
 
     def build(self, words_shape: Shape) -> None:
         pieces = self.pool * self.units
@@ -60,9 +62,13 @@ class HighwayMaxout(Layer):
     def prepare(self, words: Tensor) -> Tensor:
         return matmul(words, self.word_kernel)
 
-    def call(self, words: Tensor, prepared: Tensor, context: Tensor) -> Tensor:
+    def call(
+        self, words: Tensor, prepared: Tensor, context: Tensor, training: bool = False
+    ) -> Tensor:
         offsets = ops.reshape(self.from_summary(self.summary(context)), (-1, self.pool, self.units))
         first = maxout(words, self.word_kernel, offsets, scores=prepared)
+        first = self.dropout(first, training=training)
         second = maxout(first, self.second_kernel, ops.zeros_like(offsets) + self.second_bias)
+        second = self.dropout(second, training=training)
         # Without `initial`, Keras refuses a batch in which no row is left.
         return ops.max(self.last([first, second]), axis=-1, keepdims=True, initial=-float("inf"))
