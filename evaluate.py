@@ -1,6 +1,6 @@
 """Prints the official exact match and F1 of a reader, an ensemble or a predictions file.
 
-python evaluate.py --run_dir=runs/sos --data_file=dev-v1.1.json
+python evaluate.py --run_dir=runs/sos --data_file=dev-v1.1.json --report=errors.html
 """
 
 import json
@@ -9,53 +9,59 @@ from collections.abc import Sequence
 
 from spanreader import runtime
 from spanreader.command import Command
+from spanreader.data_flags import add_data_flags, data_options, find_data_file
 from spanreader.errors import UserError
 from spanreader.inference.evaluation import evaluate_predictions, evaluate_reader
 from spanreader.inference.reader import Reader
-from spanreader.preprocessing.downloads import given_or_official
 
-READER_FLAGS = ("run_dir", "output", "max_answer_tokens", "separate_argmax")
+OUTPUTS = ("output", "details", "report")
+ONLY_FOR_A_READER = (
+    "run_dir max_answer_tokens separate_argmax min_confidence whole_articles output"
+).split()
 
 
 def define_flags() -> Command:
     command = Command(__doc__)
-    command.flag(
-        "Input", "data_file", str, "Questions and answers. Unset: SQuAD's dev, downloaded."
-    )
-    command.flag(
-        "Input",
-        "run_dir",
-        list,
-        "A run or saved reader; several for an ensemble. Unset: the shipped one.",
-    )
-    command.flag("Input", "predictions", str, "An {id: answer} file to score instead.")
-    command.flag("Input", "cache_dir", str, "For the download. Unset: the user's cache.")
-    command.flag(
-        "Answers", "max_answer_tokens", int, "The longest answer. Unset: the reader's own."
-    )
+    add_data_flags(command)
+    command.flag("Reader", "run_dir", list, "A run or saved reader; several for an ensemble.")
+    command.flag("Reader", "max_answer_tokens", int, "The longest answer. Unset: the reader's own.")
+    command.flag("Reader", "threads", int, "CPU cores to use. Unset: all.")
+    command.flag("Answers", "predictions", str, "An {id: answer} file to score, and no reader.")
     command.flag("Answers", "separate_argmax", bool, "Pick start and end apart, as the reports do.")
-    command.flag("Answers", "threads", int, "CPU cores to use. Unset: all.")
+    command.flag("Answers", "min_confidence", float, "Abstain below this confidence, from 0 to 1.")
+    command.flag("Answers", "whole_articles", bool, "Read each question's whole article. Slow.")
     command.flag("Output", "output", str, "Write the {id: answer} file here.")
     command.flag("Output", "details", str, "Write a CSV file with a row for each question here.")
+    command.flag(
+        "Output",
+        "report",
+        str,
+        "Write an HTML page about the errors here. For two systems, use spanreader compare.",
+    )
     return command
 
 
 def evaluate(command: Command) -> None:
     flags = command.flags
-    command.check_outputs(["output", "details"], ["data_file", "predictions"])
+    options = {"details": flags.details, "report": flags.report, **data_options(command)}
     if flags.predictions is not None:
-        if extra := [name for name in READER_FLAGS if flags[name].value]:
+        if extra := [name for name in ONLY_FOR_A_READER if flags[name].present]:
             raise UserError(f"--{extra[0]} does not apply to --predictions. Leave one out.")
-        data_file = given_or_official(flags.data_file, "dev", flags.cache_dir)
-        scores = evaluate_predictions(flags.predictions, data_file, details=flags.details)
+        data_file = find_data_file(command)
+        command.check_outputs(OUTPUTS, ["data_file", "predictions"])
+        scores = evaluate_predictions(flags.predictions, data_file, **options)
     else:
+        data_file = find_data_file(command)
+        command.check_outputs(OUTPUTS, ["data_file"])
         runtime.start_tensorflow(flags.threads)
         scores = evaluate_reader(
             Reader.load(*flags.run_dir or [], max_answer_tokens=flags.max_answer_tokens),
-            given_or_official(flags.data_file, "dev", flags.cache_dir),
+            data_file,
             separate_argmax=bool(flags.separate_argmax),
+            min_confidence=flags.min_confidence,
+            whole_articles=bool(flags.whole_articles),
             output=flags.output,
-            details=flags.details,
+            **options,
         )
     print(json.dumps(scores))
 

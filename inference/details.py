@@ -4,13 +4,16 @@ import csv
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from spanreader import storage
-from spanreader.inference.metrics import score_answer
-from spanreader.inference.search import Answer
+from spanreader.inference import groups
+from spanreader.inference.mistakes import diagnose
+from spanreader.inference.predictions import Prediction, text_of
+from spanreader.inference.system import score_predictions
 from spanreader.preprocessing.examples import Example
 
-_COLUMNS = "id,question,prediction,answers,exact_match,f1,score,start,end,title,passage"
+Row = dict[str, Any]
 
 
 def spreadsheet_text(text: str) -> str:
@@ -18,28 +21,42 @@ def spreadsheet_text(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def write_details(
-    path: storage.PathLike, examples: Sequence[Example], answers: Sequence[Answer | str | None]
-) -> None:
-    """An answer from a predictions file is plain text, or None if it is missing."""
+def rows_of(examples: Sequence[Example], predictions: Sequence[Prediction]) -> list[Row]:
+    scores = score_predictions(examples, predictions).tolist()
+    return [
+        _row(x, each, *score) for x, each, score in zip(examples, predictions, scores, strict=True)
+    ]
+
+
+def _row(example: Example, prediction: Prediction, exact: float, f1: float) -> Row:
+    labelled = example.is_labelled
+    return {
+        "id": example.id,
+        "question": example.question,
+        "prediction": text_of(prediction),
+        "answers": list(example.answers),
+        "exact_match": exact if labelled else None,
+        "f1": f1 if labelled else None,
+        **{name: getattr(prediction, name, None) for name in ("score", "start", "end")},
+        "title": example.title,
+        "passage": example.passage,
+        "confidence": getattr(prediction, "confidence", None),
+        "error_kind": diagnose(example, prediction, exact).kind if labelled else None,
+        "question_word": groups.question_word(example),
+        # Numbers, because a spreadsheet takes a range such as 6-9 for a date.
+        "answer_length": groups.answer_words(example) if labelled else None,
+        "passage_length": groups.count_words(example.passage),
+    }
+
+
+def write_details(path: storage.PathLike, rows: Sequence[Row]) -> None:
     with (
         storage.replacing(Path(path).expanduser()) as partial,
         # The byte-order mark tells Excel that this is UTF-8.
         partial.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
     ):
         table = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-        table.writerow(_COLUMNS.split(","))
-        for example, answer in zip(examples, answers, strict=True):
-            found = isinstance(answer, Answer)
-            text = answer.text if isinstance(answer, Answer) else answer
-            row = [
-                example.id,
-                example.question,
-                text,
-                json.dumps(example.answers, ensure_ascii=False),
-                *(score_answer(text, example.answers) if example.answers else (None, None)),
-                *(getattr(answer, name) if found else None for name in ("score", "start", "end")),
-                example.title,
-                example.passage,
-            ]
-            table.writerow(spreadsheet_text(x) if isinstance(x, str) else x for x in row)
+        table.writerow(rows[0])
+        for row in rows:
+            cells = row | {"answers": json.dumps(row["answers"], ensure_ascii=False)}
+            table.writerow(spreadsheet_text(x) if isinstance(x, str) else x for x in cells.values())

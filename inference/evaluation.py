@@ -1,19 +1,25 @@
 """Scores a reader, or a predictions file, on a data file."""
 
 import logging
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from spanreader.errors import UserError
-from spanreader.inference.details import write_details
-from spanreader.inference.metrics import score_answer, summarize
+from spanreader.inference import metrics
+from spanreader.inference.details import Row, rows_of, write_details
 from spanreader.inference.predictions import (
+    Prediction,
     read_predictions,
     require_distinct_ids,
     write_predictions,
 )
 from spanreader.inference.reader import Reader
+from spanreader.inference.report import write_report
 from spanreader.inference.search import NO_ANSWER, Answer
-from spanreader.preprocessing.examples import Example, name_some, read_examples
+from spanreader.inference.system import System
+from spanreader.preprocessing.articles import with_whole_articles
+from spanreader.preprocessing.examples import Example, read_examples
 from spanreader.preprocessing.tokens import token_offsets
 from spanreader.storage import PathLike
 
@@ -25,81 +31,158 @@ def evaluate_reader(
     data_file: PathLike,
     *,
     separate_argmax: bool = False,
+    min_confidence: float | None = None,
+    whole_articles: bool = False,
     output: PathLike | None = None,
     details: PathLike | None = None,
+    report: PathLike | None = None,
+    columns: Mapping[str, str] | None = None,
+    score_anyway: bool = False,
 ) -> dict[str, float]:
-    """The official "exact_match" and "f1", in percent, over the questions that have an answer.
+    """The official "exact_match" and "f1" in percent, and SQuAD 2.0's further scores if it applies.
 
     Args:
         separate_argmax: pick start and end apart, as the two reports do, and not by span search.
+        min_confidence: abstain where the best answer's confidence is lower.
+        whole_articles: give the reader each question's whole article as its passage.
         output: where to write the official `{id: answer}` file.
         details: where to write a CSV file with a row for each question.
+        report: where to write an HTML page about the errors.
+        columns: the file's own names for its columns, as in `{"passage": "body"}`.
+        score_anyway: go on although most answers are not in their passages.
     """
-    examples = _scorable(data_file)
+    examples = read_scorable(data_file, columns, score_anyway)
     if output is not None:
         require_distinct_ids(examples, data_file)
-    if separate_argmax:
-        answers = _argmax_answers(reader, examples)
-    else:
+    if whole_articles:
+        examples = with_whole_articles(examples)
+    if not separate_argmax:
         _count_long_answers(reader, examples)
-        answers = best_answers(reader, examples)
+    answers = best_answers(
+        reader, examples, min_confidence=min_confidence, separate_argmax=separate_argmax
+    )
     if output is not None:
         write_predictions(output, examples, answers)
-    if details is not None:
-        write_details(details, examples, answers)
-    return score_texts(examples, [answer.text or None for answer in answers])
+    scores = _score("The reader", examples, answers, data_file, details, report)
+    if min_confidence is not None:
+        log.info("The reader abstained on %s questions.", f"{sum(not x.text for x in answers):,}")
+    elif metrics.has_unanswerable(examples):
+        scores |= _best_thresholds(examples, answers)
+    return scores
 
 
 def evaluate_predictions(
-    predictions: PathLike, data_file: PathLike, *, details: PathLike | None = None
+    predictions: PathLike,
+    data_file: PathLike,
+    *,
+    details: PathLike | None = None,
+    report: PathLike | None = None,
+    columns: Mapping[str, str] | None = None,
+    score_anyway: bool = False,
 ) -> dict[str, float]:
     """As `evaluate_reader`, for an `{id: answer}` file. A question that it lacks scores 0."""
-    by_id = read_predictions(predictions)
-    examples = _scorable(data_file)
-    require_distinct_ids(examples, data_file)
-    if strangers := sorted(by_id.keys() - {example.id for example in examples}):
-        if len(strangers) == len(by_id):
-            raise UserError(
-                f"No id of {predictions} is in {data_file}. Check that they belong together."
-            )
-        log.warning("%d predictions match no question (%s).", len(strangers), name_some(strangers))
-    if missing := [x.id for x in examples if x.answers and x.id not in by_id]:
-        log.warning(
-            "%d questions are unanswered and score 0 (%s).", len(missing), name_some(missing)
-        )
-    texts = [by_id.get(example.id) for example in examples]
-    if details is not None:
-        write_details(details, examples, texts)
-    return score_texts(examples, texts)
+    examples = read_scorable(data_file, columns, score_anyway)
+    texts = read_predictions(predictions, examples, data_file)
+    return _score(Path(predictions).name, examples, texts, data_file, details, report)
 
 
-def best_answers(reader: Reader, examples: Sequence[Example]) -> list[Answer]:
-    rankings = reader.answer_batch((example.question, example.passage) for example in examples)
-    return [ranking[0] if ranking else NO_ANSWER for ranking in rankings]
+def detail_rows(
+    system: Reader | PathLike,
+    data_file: PathLike,
+    *,
+    min_confidence: float | None = None,
+    columns: Mapping[str, str] | None = None,
+    score_anyway: bool = False,
+) -> list[Row]:
+    """The rows of `details`, for a reader or a predictions file. `pandas.DataFrame` takes them."""
+    examples = read_scorable(data_file, columns, score_anyway)
+    if not isinstance(system, str | os.PathLike):
+        return rows_of(examples, best_answers(system, examples, min_confidence=min_confidence))
+    if min_confidence is not None:
+        raise UserError("--min_confidence does not apply to a predictions file. Leave it out.")
+    return rows_of(examples, read_predictions(system, examples, data_file))
 
 
-def score_texts(examples: Sequence[Example], texts: Sequence[str | None]) -> dict[str, float]:
-    answered = zip(examples, texts, strict=True)
-    return summarize([score_answer(text, x.answers) for x, text in answered if x.answers])
-
-
-def _scorable(data_file: PathLike) -> list[Example]:
-    examples = read_examples(data_file)
-    unanswerable = sum(not example.answers for example in examples)
-    if unanswerable == len(examples):
+def read_scorable(
+    data_file: PathLike, columns: Mapping[str, str] | None = None, score_anyway: bool = False
+) -> list[Example]:
+    """Every question, labelled or not, of a file that is fit to score against."""
+    examples = read_examples(data_file, columns)
+    unlabelled = sum(not example.is_labelled for example in examples)
+    if unlabelled == len(examples):
         raise UserError(f"{data_file} has no answers to score against. Use predict.py on it.")
-    if unanswerable:
-        log.warning("%s questions have no answer, and are not scored.", f"{unanswerable:,}")
+    if unlabelled:
+        log.warning("%s questions have no answer, and are not scored.", f"{unlabelled:,}")
+    answerable = [example for example in examples if example.answers]
+    astray = [example for example in answerable if example.span is None]
+    if 2 * len(astray) > len(answerable) and not score_anyway:
+        raise UserError(
+            f"{data_file}: {len(astray):,} of {len(answerable):,} answers are not in their "
+            f"passage, such as {astray[0].answers[0][:60]!r} for question {astray[0].id!r}, and a "
+            "reader can only quote the passage. Mend the answers, name the right --columns, or "
+            "add --score_anyway."
+        )
     return examples
 
 
-def _argmax_answers(reader: Reader, examples: Sequence[Example]) -> list[Answer]:
-    network = reader._only_network("--separate_argmax")
-    readings = network.read([(example.question, example.passage) for example in examples])
-    answers = [reading.separate_argmax() if reading else NO_ANSWER for reading in readings]
-    if crossed := sum(r is not None and not a.text for r, a in zip(readings, answers, strict=True)):
-        log.warning("%s answers end before they start, and score 0.", f"{crossed:,}")
+def best_answers(
+    reader: Reader,
+    examples: Sequence[Example],
+    min_confidence: float | None = None,
+    *,
+    separate_argmax: bool = False,
+) -> list[Answer]:
+    """An empty answer stands for none."""
+    pairs = [(example.question, example.passage) for example in examples]
+    if min_confidence is not None:
+        raise UserError("This reader gives no confidence. Leave --min_confidence out.")
+    if separate_argmax:
+        readings = reader._only_network("--separate_argmax").read(pairs)
+        rankings = [[reading.separate_argmax()] if reading else [] for reading in readings]
+    else:
+        rankings = reader.answer_batch(pairs)
+    answers = [ranking[0] if ranking else NO_ANSWER for ranking in rankings]
+    if separate_argmax and min_confidence is None:
+        given = zip(examples, answers, strict=True)
+        if crossed := sum(not (example.is_blank or answer.text) for example, answer in given):
+            log.warning("%s answers end before they start, and are empty.", f"{crossed:,}")
     return answers
+
+
+def certainty(answer: Answer) -> float:
+    """The confidence, or the score where the reader has none."""
+    return answer.score
+
+
+def score_texts(examples: Sequence[Example], texts: Sequence[str | None]) -> dict[str, float]:
+    """Exact match and F1 over the labelled examples. None or "" is an abstention."""
+    labelled = [example.is_labelled for example in examples]
+    return metrics.summarize(metrics.score_each(examples, texts)[labelled])
+
+
+def _score(
+    name: str,
+    examples: Sequence[Example],
+    predictions: Sequence[Prediction],
+    data_file: PathLike,
+    details: PathLike | None,
+    report: PathLike | None,
+) -> dict[str, float]:
+    system = System.of(name, examples, {name: predictions})
+    if details is not None:
+        write_details(details, rows_of(examples, predictions))
+    if report is not None:
+        write_report(report, data_file, system)
+    return metrics.official_scores(system.examples, system.scores)
+
+
+def _best_thresholds(examples: Sequence[Example], answers: Sequence[Answer]) -> dict[str, float]:
+    kept = [answer for x, answer in zip(examples, answers, strict=True) if x.is_labelled]
+    return metrics.best_thresholds(
+        [example for example in examples if example.is_labelled],
+        [answer.text for answer in kept],
+        [1 - certainty(answer) for answer in kept],
+    )
 
 
 def _count_long_answers(reader: Reader, examples: Sequence[Example]) -> None:
