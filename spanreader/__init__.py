@@ -6,8 +6,9 @@ from spanreader.lazy import getattr_for
 
 if TYPE_CHECKING:
     from spanreader.errors import UserError
+    from spanreader.experiments.compare import compare_systems
     from spanreader.experiments.figures import plot_attention
-    from spanreader.inference.evaluation import evaluate_predictions, evaluate_reader
+    from spanreader.inference.evaluation import detail_rows, evaluate_predictions, evaluate_reader
     from spanreader.inference.reader import Reader
     from spanreader.inference.search import Answer
     from spanreader.models.config import Config
@@ -25,6 +26,8 @@ __all__ = [
     "Reader",
     "UserError",
     "build_model",
+    "compare_systems",
+    "detail_rows",
     "evaluate_predictions",
     "evaluate_reader",
     "fine_tuning_config",
@@ -41,6 +44,8 @@ _HOMES = {
     "Reader": "inference.reader",
     "UserError": "errors",
     "build_model": "models.span_model",
+    "compare_systems": "experiments.compare",
+    "detail_rows": "inference.evaluation",
     "evaluate_predictions": "inference.evaluation",
     "evaluate_reader": "inference.evaluation",
     "fine_tuning_config": "training.fine_tuning",

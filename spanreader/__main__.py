@@ -8,6 +8,7 @@ from spanreader import __version__
 COMMANDS = {
     "train": ("train", "train a reader, or resume its run"),
     "evaluate": ("evaluate", "score a reader or a predictions file"),
+    "compare": ("experiments.compare", "test whether two systems differ"),
     "predict": ("predict", "answer one question, or a file of them"),
     "export": ("inference.export", "write a run's reader as one slim file"),
     "vectors": ("vectors_command", "build cased 300d word vectors"),
