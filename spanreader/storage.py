@@ -4,11 +4,14 @@ import contextlib
 import hashlib
 import json
 import os
+import shutil
+import stat
+import tempfile
 import uuid
 import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import platformdirs
@@ -42,20 +45,61 @@ def digest(value: Any) -> str:
 
 @contextlib.contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
-    """Yields a temporary path, which takes the place of `path` only if the block succeeds."""
-    target = Path(path)
-    partial = target.with_name(f"{_PARTIAL}{uuid.uuid4().hex[:8]}-{target.name}")
+    """Yields a temporary path, which takes the place of `path` only if the block succeeds.
+
+    A link stays a link, and a FIFO or a device is written through.
+    """
+    try:
+        with (_copying if _is_stream(Path(path)) else _renaming)(Path(path)) as partial:
+            yield partial
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+
+
+@contextlib.contextmanager
+def _renaming(path: Path) -> Iterator[Path]:
+    target = Path(os.path.realpath(path))
+    # Writers choose a format by the suffix, so it is that of the name given.
+    partial = target.with_name(f"{_PARTIAL}{uuid.uuid4().hex[:8]}-{path.name}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         yield partial
         with open(partial, "rb") as file:
             os.fsync(file.fileno())
         partial.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), str(target)) from error
     finally:
         with contextlib.suppress(OSError):
             partial.unlink()
+
+
+@contextlib.contextmanager
+def _copying(path: Path) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        partial = Path(folder, path.name)
+        yield partial
+        with open(partial, "rb") as source, _open_stream(path) as stream:
+            shutil.copyfileobj(source, stream)
+
+
+def _is_stream(path: Path) -> bool:
+    try:
+        return not stat.S_ISREG(path.stat().st_mode) or _standard_stream(path) is not None
+    except FileNotFoundError:
+        return False
+
+
+def _open_stream(path: Path) -> IO[bytes]:
+    number = _standard_stream(path)
+    return open(path, "wb") if number is None else open(number, "wb", closefd=False)
+
+
+def _standard_stream(path: Path) -> int | None:
+    """1 for `/dev/stdout`. If that leads to a file, opening it anew would wipe what is there."""
+    for number in (1, 2):
+        with contextlib.suppress(OSError):
+            if path.is_symlink() and os.path.samestat(path.stat(), os.fstat(number)):
+                return number
+    return None
 
 
 def remove_partial_files(folder: Path) -> None:
