@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from spanreader import storage
+from spanreader.preprocessing.collector import pausing_collection
 from spanreader.preprocessing.files import explaining
 from spanreader.preprocessing.tokens import TOKENIZERS, TokenTable
 from spanreader.preprocessing.vectors import read_vectors
@@ -18,6 +19,7 @@ _LAYOUT = 1  # raise it when an entry's meaning changes
 _Entry = tuple[list[str], dict[str, np.ndarray]]
 
 
+@pausing_collection()
 def cached_tokens(texts: Iterable[str], tokenizer: str, folder: Path) -> TokenTable:
     distinct = list(dict.fromkeys(texts))
 

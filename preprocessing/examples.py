@@ -1,19 +1,17 @@
 """Reads a data file into checked examples, and says aloud whatever it had to mend."""
 
 import logging
-import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from spanreader.errors import UserError
 from spanreader.preprocessing import limits
-from spanreader.preprocessing.columns import check_columns
-from spanreader.preprocessing.csv_layout import read_csv_records
-from spanreader.preprocessing.files import read_text
-from spanreader.preprocessing.json_layouts import read_json_records
-from spanreader.preprocessing.record import Record
+from spanreader.preprocessing.collector import pausing_collection
+from spanreader.preprocessing.columns import Columns
+from spanreader.preprocessing.layouts import read_raw_examples
+from spanreader.preprocessing.locating import Locator
+from spanreader.preprocessing.rows import MISSING, RawExample
 from spanreader.preprocessing.tokens import is_blank
 from spanreader.storage import PathLike
 
@@ -39,22 +37,33 @@ class Example:
         return is_blank(self.question) or is_blank(self.passage)
 
 
+@pausing_collection()
 def read_examples(path: PathLike, columns: Mapping[str, str] | None = None) -> list[Example]:
-    """Every question of a file in any layout of `docs/data.md`, in the file's order."""
-    path = Path(path).expanduser()
-    check_columns(columns or {})
-    text = read_text(path)
-    read = read_json_records if re.match(r"\s*[{\[]", text) else read_csv_records
-    records = read(text, path, columns or {}) if text.strip() else []
-    if not records:
-        raise UserError(f"{path} holds no questions. Check the path.")
+    """Every question of a file in any layout of `docs/data.md`, in the file's order.
 
-    passages = {record.passage: record.id for record in reversed(records)}
-    for passage, first_id in passages.items():
-        limits.check_passage(passage, f"{path}, question {first_id!r}")
+    `columns` gives the file's own names, such as `{"passage": "body"}`.
+    """
+    path = Path(path).expanduser()
     findings: dict[str, list[str]] = defaultdict(list)
-    labelled = any(record.impossible or any(record.answers) for record in records)
-    examples = [_example(record, labelled, path, findings) for record in records]
+    passages: dict[str, str] = {}  # one copy of each
+    examples: list[Example] = []
+    empty_lists, locator = [], Locator("")
+    for raw in read_raw_examples(path, Columns(columns)):
+        place = f"{path}, question {raw.id!r}"
+        limits.check_question(raw.question, place)
+        if raw.passage not in passages:
+            limits.check_passage(raw.passage, place)
+        if raw.passage != locator.passage:
+            locator = Locator(raw.passage)
+        raw.passage = passages.setdefault(raw.passage, raw.passage)
+        if raw.empty_list:
+            empty_lists.append(len(examples))
+        examples.append(_example(raw, locator, findings))
+
+    if any(example.is_labelled for example in examples):
+        for index in empty_lists:
+            examples[index] = replace(examples[index], unanswerable=True)
+        findings["questions are not labelled"] = [x.id for x in examples if not x.is_labelled]
     findings["ids are used more than once"] = repeated_ids(examples)
 
     log.info("%s: %s questions on %s passages.", path, f"{len(examples):,}", f"{len(passages):,}")
@@ -73,41 +82,34 @@ def name_some(ids: Sequence[str], most: int = 10) -> str:
     return names if len(ids) <= most else f"{names} and {len(ids) - most:,} more"
 
 
-def _example(record: Record, labelled: bool, path: Path, findings: dict[str, list[str]]) -> Example:
-    limits.check_question(record.question, f"{path}, question {record.id!r}")
-    if is_blank(record.question):
-        findings["questions are empty, and get no answer"].append(record.id)
-    elif is_blank(record.passage):
-        findings["questions have an empty passage, and get no answer"].append(record.id)
+def _example(raw: RawExample, locator: Locator, findings: dict[str, list[str]]) -> Example:
+    if is_blank(raw.question):
+        findings["questions are empty, and get no answer"].append(raw.id)
+    elif is_blank(raw.passage):
+        findings["questions have an empty passage, and get no answer"].append(raw.id)
 
-    spans = []
-    for text, claimed in record.marks:
+    spans, mended = [], {}
+    for text, claimed in raw.marks:
         if is_blank(text):
             continue
-        if claimed is not None and claimed >= 0 and record.passage.startswith(text, claimed):
+        if text.strip() in MISSING and not locator.has_word(text):
+            mended[text], finding = "", "answers are a missing value, such as NaN"
+        elif claimed is not None and claimed >= 0 and raw.passage.startswith(text, claimed):
             spans.append((claimed, claimed + len(text)))
-        elif span := _locate(text, record.passage, claimed):
+            continue
+        elif span := locator.find(text, claimed):
             spans.append(span)
-            findings[_MISSING if claimed is None else _MOVED].append(record.id)
+            finding = _PLACED if claimed is None else _MOVED
+            if (found := raw.passage[slice(*span)]).split() != text.split():
+                mended[text], finding = found, _RESPELLED
         else:
-            findings["answers are not in their passage"].append(record.id)
-    answers = tuple(answer for answer in record.answers if not is_blank(answer))
+            finding = "answers are not in their passage"
+        findings[finding].append(raw.id)
+    answers = tuple(x for text in raw.answers if not is_blank(x := mended.get(text, text)))
     span = spans[0] if spans else None
-    unanswerable = record.impossible or (labelled and record.no_answers)
-    return Example(
-        record.id, record.question, record.passage, record.title, answers, span, unanswerable
-    )
+    return Example(raw.id, raw.question, raw.passage, raw.title, answers, span, raw.impossible)
 
 
-_MISSING = "answers have no offset, and were placed at their first occurrence"
+_PLACED = "answers have no offset, and were placed at their first occurrence"
 _MOVED = "answer offsets were wrong, and were moved to the nearest occurrence"
-
-
-def _locate(text: str, passage: str, near: int | None) -> tuple[int, int] | None:
-    """Any white space matches any other. Without a hint, whole words beat parts of words."""
-    pattern = r"\s+".join(map(re.escape, text.split()))
-    if near is None:
-        match = re.search(rf"(?<!\w){pattern}(?!\w)", passage) or re.search(pattern, passage)
-        return match.span() if match else None
-    spans = (match.span(1) for match in re.finditer(f"(?=({pattern}))", passage))
-    return min(spans, key=lambda span: abs(span[0] - near), default=None)
+_RESPELLED = "answers differ from the passage in case, spacing or Unicode form, and now follow it"

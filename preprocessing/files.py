@@ -1,6 +1,7 @@
 """Opens users' files: UTF-8, and gzipped if the name ends in `.gz`."""
 
 import contextlib
+import gc
 import gzip
 import json
 import re
@@ -12,8 +13,10 @@ from typing import IO, Any, cast
 
 from spanreader.errors import UserError
 from spanreader.preprocessing import limits
+from spanreader.preprocessing.signatures import require_text
 
 _NOT_BLANK = re.compile(r"\S")
+_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
 
 
 @contextlib.contextmanager
@@ -35,40 +38,68 @@ def open_bytes(path: Path) -> IO[bytes]:
     return cast(IO[bytes], gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb"))
 
 
-def read_text(path: Path) -> str:
-    content = bytearray()
+def read_bytes(path: Path) -> bytes:
+    chunks, size = [], 0
     with explaining(path), open_bytes(path) as file:
-        while max(len(content), path.stat().st_size) <= limits.DATA_FILE_BYTES:
-            if not (chunk := file.read(2**24)):
-                return content.decode("utf-8-sig")
-            content += chunk
-    raise UserError(
-        f"{path} holds more than the limit of {limits.DATA_FILE_BYTES:,} bytes. Split it."
-    )
+        limits.check_size(path.stat().st_size, path)
+        while chunk := file.read(2**24):
+            chunks.append(chunk)
+            size += len(chunk)
+            limits.check_size(size, path)
+    return b"".join(chunks)
+
+
+def read_text(path: Path) -> str:
+    return decode(read_bytes(path), path, "Give UTF-8 text")
+
+
+def decode(content: bytes, path: Path, remedy: str) -> str:
+    """`remedy` is for a file in some other format than text."""
+    require_text(content, path, remedy)
+    with explaining(path):
+        return content.decode("utf-8-sig")
 
 
 def json_values(text: str, path: Path, **options: Any) -> list[Any]:
     """The values of a JSON or JSON Lines file: one for the former, many for the latter."""
-    decoder, values, position = json.JSONDecoder(**options), [], 0
+    return list(each_json_value(text, path, **options))
+
+
+def each_json_value(text: str, path: Path, **options: Any) -> Iterator[Any]:
+    _check_containers(text, path)
+    decoder, position = json.JSONDecoder(**options), 0
     too_deep = UserError(f"{path} nests deeper than {limits.JSON_DEPTH} levels. Flatten it.")
-    try:
-        while start := _NOT_BLANK.search(text, position):
+    while start := _NOT_BLANK.search(text, position):
+        try:
             value, position = decoder.raw_decode(text, start.start())
-            values.append(value)
-    except RecursionError:
-        raise too_deep from None
-    except UserError:
-        raise
-    except ValueError as error:
-        raise UserError(f"{path} is not valid JSON ({error}). Mend it there.") from None
-    if _depth(values) > limits.JSON_DEPTH:
-        raise too_deep
-    return values
+        except RecursionError:
+            raise too_deep from None
+        except UserError:
+            raise
+        except ValueError as error:
+            raise UserError(f"{path} is not valid JSON ({error}). Mend it there.") from None
+        if _is_too_deep(value):
+            raise too_deep
+        yield value
 
 
-def _depth(values: list[Any]) -> int:
-    depth = 0
-    while containers := [value for value in values if type(value) in (dict, list)]:
-        depth += 1
-        values = [x for c in containers for x in (c.values() if isinstance(c, dict) else c)]
-    return depth
+def _check_containers(text: str, path: Path) -> None:
+    most = limits.JSON_FREE_CONTAINERS + len(text) // limits.JSON_CHARACTERS_A_CONTAINER
+    # Brackets in strings do not count, but taking those out is slower, and seldom matters.
+    if _brackets(text) > most and _brackets(_STRING.sub("", text)) > most:
+        raise UserError(
+            f"{path} has more than the limit of {most:,} lists and objects for its size. "
+            "Keep only the questions, passages and answers."
+        )
+
+
+def _brackets(text: str) -> int:
+    return text.count("[") + text.count("{")
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(limits.JSON_DEPTH):
+        if not (level := gc.get_referents(*level)):  # what the lists and objects hold
+            return False
+    return any(isinstance(each, list | dict) for each in level)

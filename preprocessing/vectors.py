@@ -7,13 +7,14 @@ import logging
 import zipfile
 from collections.abc import Iterator, Set
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 import numpy as np
 
 from spanreader.errors import UserError
 from spanreader.preprocessing import limits
 from spanreader.preprocessing.files import explaining, open_bytes
+from spanreader.preprocessing.signatures import HEAD_BYTES, require_text
 from spanreader.preprocessing.vocabulary import fold
 
 log = logging.getLogger(__name__)
@@ -80,7 +81,9 @@ def _open(path: Path, zip_width: int) -> Iterator[IO[bytes]]:
 
 
 def _lines(file: IO[bytes], path: Path) -> Iterator[_Line]:
-    text, total = io.TextIOWrapper(file, encoding="utf-8-sig"), 0
+    buffered = io.BufferedReader(cast(io.RawIOBase, file), HEAD_BYTES)
+    require_text(buffered.peek(), path, "Give the vectors as text: a word and its numbers a line")
+    text, total = io.TextIOWrapper(buffered, encoding="utf-8-sig"), 0
     for number in itertools.count(1):
         line = text.readline(limits.VECTORS_LINE_CHARACTERS + 1)
         total += len(line)
