@@ -8,6 +8,7 @@ from spanreader.inference.metrics import normalized_words
 from spanreader.inference.predictions import Prediction, text_of
 from spanreader.inference.search import Answer
 from spanreader.preprocessing.examples import Example
+from spanreader.preprocessing.locating import Locator, Span
 
 KINDS = {
     "right": "An exact match",
@@ -16,12 +17,10 @@ KINDS = {
     "wrong sentence": "Words of another sentence",
     "abstained": "No answer, where there is one",
     "should abstain": "An answer, where there is none",
-    "not in passage": "The answer or the gold answer was not found in the passage",
+    "not in passage": "The prediction, or the gold answer, was not found",
     "missing": "The predictions file lacks the question",
 }
 _ABBREVIATIONS = "c ca co dr e.g etc fig gen i.e inc jr mr mrs ms mt prof rev st u.k u.s v vs"
-
-Span = tuple[int, int]
 
 
 class Diagnosis(NamedTuple):
@@ -32,8 +31,8 @@ class Diagnosis(NamedTuple):
 
 def diagnose(example: Example, prediction: Prediction, exact_match: float) -> Diagnosis:
     """A text without offsets is taken to be its occurrence nearest to the first gold answer."""
-    near = example.span[0] if example.span else None
-    found = (locate(answer, example.passage, near) for answer in dict.fromkeys(example.answers))
+    find, near = _locator(example.passage).find, example.span[0] if example.span else None
+    found = (find(answer, near) for answer in dict.fromkeys(example.answers))
     gold = list(dict.fromkeys(filter(None, [example.span, *found])))
     text = text_of(prediction)
     if not text or text.isspace():
@@ -41,14 +40,8 @@ def diagnose(example: Example, prediction: Prediction, exact_match: float) -> Di
     elif isinstance(prediction, Answer):
         span = prediction.start, prediction.end
     else:
-        span = locate(text, example.passage, near)
+        span = find(text, near)
     return Diagnosis("right" if exact_match else _error(example, text, span, gold), span, gold)
-
-
-def locate(text: str, passage: str, near: int | None) -> Span | None:
-    starts = {passage.rfind(text, 0, (near or 0) + len(text)), passage.find(text, near)} - {-1}
-    start = min(starts, key=lambda each: abs(each - (near or 0)), default=None)
-    return None if start is None else (start, start + len(text))
 
 
 def _error(example: Example, text: str | None, span: Span | None, gold: list[Span]) -> str:
@@ -81,6 +74,11 @@ def _sentences(passage: str, span: Span) -> set[int]:
 
 
 @functools.lru_cache(1)  # a passage's questions come together
+def _locator(passage: str) -> Locator:
+    return Locator(passage)
+
+
+@functools.lru_cache(1)
 def _sentence_starts(passage: str) -> list[int]:
     return [start for start, _ in _splitter().span_tokenize(passage)]
 
