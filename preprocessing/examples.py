@@ -94,7 +94,7 @@ def _example(raw: RawExample, locator: Locator, findings: dict[str, list[str]]) 
             continue
         if text.strip() in MISSING and not locator.has_word(text):
             mended[text], finding = "", "answers are a missing value, such as NaN"
-        elif claimed is not None and claimed >= 0 and raw.passage.startswith(text, claimed):
+        elif claimed is not None and locator.confirms(text, claimed):
             spans.append((claimed, claimed + len(text)))
             continue
         elif span := locator.find(text, claimed):

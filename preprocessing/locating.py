@@ -3,6 +3,7 @@
 import functools
 import itertools
 import re
+from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 
@@ -18,13 +19,21 @@ class Locator:
     def __init__(self, passage: str) -> None:
         self.passage = passage
 
+    def confirms(self, text: str, at: int) -> bool:
+        """Whether the text is there, and not by chance: 0 is also the usual placeholder."""
+        if at < 0 or not self.passage.startswith(text, at):
+            return False
+        if at > 0 or not self.passage[len(text) - 1 : len(text) + 1].isalnum():  # it cuts no word
+            return True
+        return self._words.whole(text, 0) in (None, (0, len(text)))
+
     def find(self, text: str, near: int | None) -> Span | None:
         """As whole words, else in another case or Unicode form, else inside a word."""
         near = near or 0
         if near > 0 and not self.passage.isascii():  # browsers count an emoji as two
             units = self.passage[:near].encode("utf-16-le", "surrogatepass")[: 2 * near]
             start = len(units.decode("utf-16-le", "replace"))
-            if start < near and self.passage.startswith(text, start):
+            if self.passage.startswith(text, start):
                 near = start
         return (
             self._words.whole(text, near)
@@ -53,15 +62,18 @@ class _Pieces:
 
     def __init__(self, passage: str, pattern: str, spell: Callable[[str], str]) -> None:
         self._pattern, self._spell = re.compile(pattern), spell
-        self._spans = [match.span() for match in self._pattern.finditer(passage)]
-        pieces = [spell(passage[start:end]) for start, end in self._spans]
+        self._starts, self._ends, pieces = array("q"), array("q"), []
+        for match in self._pattern.finditer(passage):
+            self._starts.append(match.start())
+            self._ends.append(match.end())
+            pieces.append(spell(match[0]))
         self._line = f" {' '.join(pieces)} "
-        self._spaces = [0, *itertools.accumulate(len(piece) + 1 for piece in pieces)]
+        self._spaces = array("q", itertools.accumulate((len(x) + 1 for x in pieces), initial=0))
 
     def whole(self, text: str, near: int) -> Span | None:
         needle = f" {self._joined(text)} "
         spans = [
-            (self._spans[self._piece(at + 1)][0], self._spans[self._piece(at + len(needle) - 2)][1])
+            (self._starts[self._piece(at + 1)], self._ends[self._piece(at + len(needle) - 1)])
             for at in self._around(needle, near)
         ]
         return _nearest(spans, near)
@@ -78,10 +90,10 @@ class _Pieces:
         """Where the needle last starts before the passage's offset `near`, and first from there."""
         if not needle.strip():
             return []
-        piece = bisect_right(self._spans, near, key=lambda span: span[1])
+        piece = bisect_right(self._ends, near)
         middle = self._spaces[piece]
-        if piece < len(self._spans) and near > self._spans[piece][0]:
-            middle += 1 + near - self._spans[piece][0]
+        if piece < len(self._starts) and near > self._starts[piece]:
+            middle += 1 + near - self._starts[piece]
         # Unlike `find`, `rfind` can take quadratic time.
         before = self._line[: middle + len(needle) - 1]
         back = before[::-1].find(needle[::-1])
@@ -93,7 +105,7 @@ class _Pieces:
 
     def _offset(self, at: int) -> int:
         piece = self._piece(at)
-        return self._spans[piece][0] + at - self._spaces[piece] - 1
+        return self._starts[piece] + at - self._spaces[piece] - 1
 
 
 def _nearest(spans: list[Span], near: int) -> Span | None:

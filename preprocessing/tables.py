@@ -67,11 +67,12 @@ def find_header(
     for key, names in readings.items():
         if {"question", "passage"} <= columns.roles(names).keys():
             return key
+    for (number, _), cells in readings.items():
+        if cells and re.match(r'\[?\{("|$)', cells[0]):
+            raise UserError(f"{path} has JSON from line {number + 1}. Remove the text round it.")
     names = max(readings.values(), key=lambda x: (len(columns.roles(x)), len(x) > 1), default=[])
     role = "passage" if "question" in columns.roles(names) else "question"
-    raise UserError(
-        f"{path} is neither JSON nor a table with a known header: {lacking(role, names, columns)}."
-    )
+    raise UserError(f"{path} has no header that can be used: {lacking(role, names, columns)}.")
 
 
 def table_rows(

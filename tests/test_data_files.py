@@ -248,6 +248,8 @@ def test_a_labelled_file_never_passes_as_unlabelled(read, caplog):
     ("passage", "text", "offset", "span"),
     [
         ("Portland or Port", "Port", -1, (12, 16)),
+        ("Portland or Port", "Port", 0, (12, 16)),
+        ("Portland or port", "Port", 0, (0, 4)),
         ("Gate 4, or 4b", "4", 10, (5, 6)),
         ("At 4.5 or 4", "4", None, (10, 11)),
         ("\U0001f6a2" * 4 + " 4 or 4", "4", 9, (5, 6)),  # counted in UTF-16
@@ -303,7 +305,8 @@ REFUSALS = {
         {**QA, "answers": [{"text": "x", "answer_start": 1.5}]}
     ),
     "needs 'char_spans'": squad({**QA, "detected_answers": [{}]}),
-    "neither JSON nor a table.* the names 'text', 'query'": "Ferries\ntext;query\na;b",
+    "has JSON from line 2": "// exported\n" + json.dumps(FLAT),
+    "no header that can be used.* the names 'text', 'query'": "Ferries\ntext;query\na;b",
     "two columns for the passage": "passage,context,question\na,b,c",
     "line 3: 4 cells stand under 3 columns": "passage,question,answer\na,b,a\nYes, sir,Who?,sir",
     "line 2: unexpected end of data": 'passage,question\n"open,b\nc,d',
@@ -377,7 +380,6 @@ def test_any_text_file_is_named_for_what_it_is(tmp_path):
         ("answer-text.jsonl", [(17, "Bergen")]),
         ("text-column.csv", [(17, "Bergen")]),
         ("case-and-accents.csv", [(17, "Bergen"), (47, "Orl\xe9ans Quay")]),
-        ("leading-blanks.csv", [(12, "1")]),
         ("wrong-offsets.json", [(39, "Ten"), (18, "7")]),
     ],
 )

@@ -44,6 +44,7 @@ def read(tmp_path_factory):
 def examples(draw):
     before, answer, after, question = (draw(TEXT) for _ in range(4))
     assume(not is_blank(answer) and answer.strip() not in MISSING)
+    assume(before or not after[:1].isalnum())  # there, 0 is taken for a placeholder
     span = len(before), len(before + answer)
     return Example(f"q{len(after)}", question, before + answer + after, "", (answer,), span)
 
