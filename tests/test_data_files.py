@@ -1,6 +1,7 @@
 """Every layout of a data file, as people save it, and every refusal."""
 
 import csv
+import gc
 import gzip
 import io
 import json
@@ -357,6 +358,18 @@ def test_json_that_is_nearly_all_brackets_is_refused_unparsed(read, monkeypatch)
             read(content)
     assert len(read(squad(*[QA] * 1000))) == 1000
     assert read(squad(QA, passage='"[{' * 1000 + "[" * 5000))[0].passage.endswith("[")
+
+
+def test_the_cycle_collector_rests_while_a_file_is_read(read):
+    content, passes = squad(*[QA] * 3000), []
+    gc.collect()
+    gc.callbacks.append(lambda phase, _: passes.append(phase))
+    try:
+        read(content)
+    finally:
+        gc.callbacks.pop()
+    assert passes.count("start") <= 1  # the one that was put off
+    assert gc.isenabled()
 
 
 def test_any_text_file_is_named_for_what_it_is(tmp_path):
