@@ -9,44 +9,38 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from spanreader import runtime, storage
+from spanreader import storage
 from spanreader.command import Command
 from spanreader.errors import UserError
 from spanreader.inference.evaluation import best_answers
 from spanreader.inference.predictions import require_distinct_ids, write_predictions
 from spanreader.inference.reader import Reader
+from spanreader.preprocessing.columns import parse_columns
 from spanreader.preprocessing.examples import read_examples
 from spanreader.preprocessing.files import read_text
 from spanreader.preprocessing.tokens import is_blank
+from spanreader.reader_flags import add_reader_flags, load_reader, reader_files
 
-QUESTION_FLAGS = ("question", "context", "context_file", "top_k", "json", "explain")
+QUESTION_FLAGS = ("question", "context", "context_file", "top_k", "distinct", "json", "explain")
 
 
 def define_flags() -> Command:
     command = Command(__doc__)
+    add_reader_flags(command)
     command.flag(
-        "Reader",
-        "run_dir",
-        list,
-        "A run or saved reader; several for an ensemble. Unset: the shipped one.",
+        "Reader", "min_confidence", float, "Give no answer that is less likely to be right."
     )
-    command.flag("Reader", "max_answer_tokens", int, "The longest answer. Unset: the reader's own.")
-    command.flag("Reader", "threads", int, "CPU cores to use. Unset: all.")
     command.flag("One question", "question", str, "Unset: a prompt asks for questions.")
     command.flag("One question", "context", str, "The passage.")
     command.flag("One question", "context_file", str, "A text file that holds the passage.")
     command.flag("One question", "top_k", int, "List this many answers, with their scores.")
+    command.flag("One question", "distinct", bool, "Pass over answers that overlap a better one.")
     command.flag("One question", "json", bool, "Print a list of answers, offsets and scores.")
     command.flag("One question", "explain", str, "Write an HTML page about the answer here.")
     command.flag("A file of questions", "data_file", str, "In any layout; answers are not needed.")
+    command.flag("A file of questions", "columns", list, "Other names, as passage=body,question=q.")
     command.flag("A file of questions", "output", str, "Write the {id: answer} file here.")
     return command
-
-
-def load_reader(command: Command) -> Reader:
-    runtime.start_tensorflow(command.flags.threads)
-    paths = command.flags.run_dir or []
-    return Reader.load(*paths, max_answer_tokens=command.flags.max_answer_tokens)
 
 
 def answer_file(command: Command) -> None:
@@ -55,10 +49,11 @@ def answer_file(command: Command) -> None:
         raise UserError(f"--{extra[0]} does not apply to a file of questions. Leave it out.")
     if flags.data_file is None or flags.output is None:
         raise UserError("--data_file and --output go together. Give both.")
-    command.check_outputs(["output"], ["data_file"])
-    examples = read_examples(flags.data_file)
+    command.check_outputs(["output"], ["data_file"], reader_files(command))
+    examples = read_examples(flags.data_file, parse_columns(flags.columns))
     require_distinct_ids(examples, flags.data_file)
-    write_predictions(flags.output, examples, best_answers(load_reader(command), examples))
+    answers = best_answers(load_reader(command), examples, min_confidence=flags.min_confidence)
+    write_predictions(flags.output, examples, answers)
 
 
 def answer_questions(command: Command) -> None:
@@ -69,7 +64,7 @@ def answer_questions(command: Command) -> None:
         passage = read_text(Path(flags.context_file).expanduser())
     if flags.question is not None and passage is None:
         raise UserError("--question needs a passage. Add --context or --context_file.")
-    command.check_outputs(["explain"], ["context_file"])
+    command.check_outputs(["explain"], ["context_file"], reader_files(command))
     reader = load_reader(command)
     if flags.question is not None:
         answer(command, reader, flags.question, passage)
@@ -96,17 +91,24 @@ def typed_lines(prompt: str) -> Iterator[str]:
 
 def answer(command: Command, reader: Reader, question: str, passage: str) -> None:
     flags = command.flags
-    answers = reader.answers(question, passage, 1 if flags.top_k is None else flags.top_k)
+    top_k, distinct = 1 if flags.top_k is None else flags.top_k, bool(flags.distinct)
+    answers = reader.answers(
+        question, passage, top_k, distinct=distinct, min_confidence=flags.min_confidence
+    )
     if flags.explain is not None:
-        page = reader.explain(question, passage, max(5, len(answers))).html
+        page = reader.explain(question, passage, max(5, len(answers)), distinct=distinct).html
         with storage.replacing(Path(flags.explain).expanduser()) as partial:
             partial.write_text(page, encoding="utf-8")
     if flags.json:
         rows = [
-            {"answer": a.text, "start": a.start, "end": a.end, "score": a.score} for a in answers
+            {"answer": a.text, "start": a.start, "end": a.end, "score": a.score}
+            | ({"confidence": a.confidence} if reader.has_confidence else {})
+            for a in answers
         ]
         print(json.dumps(rows), flush=True)
         return
+    if not answers:
+        print(f"No answer has a confidence of {flags.min_confidence:g}.", file=sys.stderr)
     for each in answers:
         line = "".join(c if c.isprintable() else " " for c in " ".join(each.text.split()))
         print(line if flags.top_k is None else f"{each.score:.3f}  {line}", flush=True)

@@ -3,16 +3,11 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
-
+from spanreader.inference.attention import Attention
 from spanreader.inference.search import Answer, Reading
 from spanreader.preprocessing.tokens import covering
-from spanreader.preprocessing.windows import window_holding
-
-if TYPE_CHECKING:
-    from spanreader.inference.network import Network
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,29 +39,29 @@ class _Word(NamedTuple):
 
 
 def explain(
-    network: "Network", question: str, reading: Reading, answers: list[Answer]
+    question: str, reading: Reading, answers: list[Answer], attention: Attention
 ) -> Explanation:
-    """Only the window round the best answer is shown word by word, so that the page stays small."""
-    passage, size = reading.passage, network.config.max_passage_tokens
-    first, last = covering(reading.offsets, answers[0].start, answers[0].end)
-    window = window_holding(first, last, len(reading.offsets), max(size, last - first + 1))
-    assert window is not None
-    question_words, texts, weights = network.attention(question, passage, window)
-    offsets = reading.offsets[window].tolist()
+    """Only the attention's window is shown word by word, so that the page stays small."""
+    passage, offsets = reading.passage, attention.offsets.tolist()
+    first, last = covering(attention.offsets, answers[0].start, answers[0].end)
+    skipped = covering(reading.offsets, *offsets[0])[0]
+    window = slice(skipped, skipped + len(offsets))
     gap_starts = [offsets[0][0], *(end for _, end in offsets[:-1])]
     gaps = [passage[since:start] for since, (start, _) in zip(gap_starts, offsets, strict=True)]
     starts, ends = (each[window].tolist() for each in reading.probabilities())
     fragment = _template().render(
         question=question,
-        question_words=question_words,
+        question_words=attention.question_words,
         answers=answers,
         before=passage[: offsets[0][0]],
-        words=list(map(_Word, gaps, texts, starts, ends, weights.tolist())),
+        words=list(
+            map(_Word, gaps, attention.passage_words, starts, ends, attention.weights.tolist())
+        ),
         after=passage[offsets[-1][1] :],
-        first=first - window.start,
-        last=last - window.start,
+        first=first,
+        last=last,
         total=len(reading.offsets),
-        strongest=max(float(np.max(weights)), 1e-9),
+        strongest=max(float(attention.weights.max()), 1e-9),
     )
     # A lone surrogate, as from a command line that is not UTF-8, cannot be written to a file.
     return Explanation(answers, fragment.encode(errors="xmlcharrefreplace").decode())

@@ -1,96 +1,233 @@
 """Answers questions with one saved reader, or with an ensemble."""
 
+import math
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, overload
 
+from spanreader import runtime
 from spanreader.errors import UserError
+from spanreader.inference.attention import Attention, attention_round
+from spanreader.inference.encoder import Encoder, Text, checked
 from spanreader.inference.explanation import Explanation, explain
-from spanreader.inference.saved import SHIPPED_FILE, find_reader, load_network
-from spanreader.inference.search import Answer, combine
-from spanreader.preprocessing import limits
+from spanreader.inference.network import Network, load_network
+from spanreader.inference.saved import SHIPPED_FILE, find_reader
+from spanreader.inference.search import Answer, Reading, apart, combine
+from spanreader.models.config import Config
+from spanreader.models.stages import named_attention
 from spanreader.preprocessing.tokens import is_blank
 from spanreader.storage import PathLike
 
 if TYPE_CHECKING:
-    from spanreader.inference.network import Network
-    from spanreader.models.span_model import AttentionFactory
+    from spanreader.models.span_model import AttentionFactory, SpanModel
 
 ENSEMBLE_SPANS = 10  # each member's say in an ensemble
 
 
 class Reader:
-    """Make one with `Reader.load`. Several threads may use it at once."""
+    """Make one with `Reader.load` or `Reader.from_model`. Several threads may use it at once."""
 
-    def __init__(self, networks: Sequence["Network"], max_answer_tokens: int | None = None) -> None:
+    def __init__(
+        self,
+        networks: Sequence[Network],
+        max_answer_tokens: int | None = None,
+        weights: Sequence[float] | None = None,
+    ) -> None:
         if max_answer_tokens is not None and max_answer_tokens < 1:
             raise UserError(f"--max_answer_tokens must be at least 1, not {max_answer_tokens}.")
         self._networks = networks
         self._limits = [max_answer_tokens or network.config.answer_limit for network in networks]
+        self._weights = [1.0] * len(networks) if weights is None else list(weights)
+        if len(self._weights) != len(networks) or not all(0 < x < math.inf for x in self._weights):
+            raise UserError(
+                f"--weights must be {len(networks)} positive numbers, one for each reader, not "
+                f"{self._weights}."
+            )
 
     @classmethod
     def load(
         cls,
         *paths: PathLike,
         max_answer_tokens: int | None = None,
-        attention: "AttentionFactory | None" = None,
+        attention: "AttentionFactory | str | None" = None,
+        threads: int | None = None,
+        weights: Sequence[float] | None = None,
+        glove: PathLike | None = None,
     ) -> "Reader":
-        """Opens a run folder or a `reader.npz`. Several make an ensemble; none, the shipped one.
+        """Opens a run folder or a saved reader. Several make an ensemble; none, the shipped one.
 
         Args:
             max_answer_tokens: replaces the limit that the reader was saved with.
-            attention: the class of a custom attention, if the reader was trained with one.
+            attention: the class of a custom attention, or "module:Class", if the reader has one.
+            threads: how many batches or windows are read at once. Unset: one for each core.
+            weights: of an ensemble's members. Unset: equal.
+            glove: word vectors, for the words that the reader lacks.
         """
+        runtime.check_threads(threads)
         files = [find_reader(path) for path in paths] or [SHIPPED_FILE]
-        return cls([load_network(file, attention) for file in files], max_answer_tokens)
+        networks = [load_network(x, named_attention(attention), threads, glove) for x in files]
+        return cls(networks, max_answer_tokens, weights)
+
+    @classmethod
+    def from_model(cls, model: "SpanModel", encoder: Encoder) -> "Reader":
+        """Answers with a model of `build_model` as it is at each call, such as after `fit`."""
+        from spanreader.inference.keras_backend import KerasBackend
+
+        if (model.config, model.vectors.shape) != (encoder.config, encoder.vectors.shape):
+            raise UserError(
+                "The model and the encoder differ in settings or vectors. Make the model with "
+                "build_model(encoder.config, encoder.vectors)."
+            )
+        return cls([Network(encoder, KerasBackend(model))])
+
+    def save(self, path: PathLike) -> None:
+        """Writes a file for `Reader.load` and `spanreader export`, such as "reader.npz"."""
+        if Path(path).suffix in (".onnx", ".keras"):
+            raise UserError(f"Name an .npz file, not {path}. `spanreader export` makes ONNX of it.")
+        self._only_network("Saving").to_saved().write(Path(path).expanduser())
+
+    @property
+    def encoder(self) -> Encoder:
+        return self._only_network("`encoder`").encoder
+
+    @property
+    def model(self) -> "SpanModel":
+        """The Keras model. An ONNX reader builds a copy, and goes on answering from its graph."""
+        return self._only_network("`model`").backend.model
+
+    @property
+    def config(self) -> Config:
+        """Of an ensemble, the first member's."""
+        return self._networks[0].config
 
     @property
     def max_answer_tokens(self) -> int:
         return max(self._limits)
 
-    def answer(self, question: str, passage: str) -> Answer:
-        """The best span of the passage."""
-        return self.answers(question, passage, top_k=1)[0]
+    @property
+    def has_confidence(self) -> bool:
+        return all(network.calibration for network in self._networks)
 
-    def answers(self, question: str, passage: str, top_k: int = 5) -> list[Answer]:
-        """The best spans, best first."""
-        _require_words(question, passage)
-        return self.answer_batch([(question, passage)], top_k)[0]
+    @overload
+    def answer(self, question: str, passage: str = ..., *, context: str = ...) -> Answer: ...
 
-    def explain(self, question: str, passage: str, top_k: int = 5) -> Explanation:
+    @overload
+    def answer(
+        self, question: str, passage: str = ..., *, context: str = ..., min_confidence: float
+    ) -> Answer | None: ...
+
+    def answer(
+        self,
+        question: str,
+        passage: str = "",
+        *,
+        context: str = "",
+        min_confidence: float | None = None,
+    ) -> Answer | None:
+        """The best span of the passage, or `context`. Only with `min_confidence` can it be None."""
+        if passage and context:
+            raise UserError("Give only one of passage and context.")
+        found = self.answers(question, context or passage, 1, min_confidence=min_confidence)
+        return found[0] if found else None
+
+    def answers(
+        self,
+        question: str,
+        passage: str,
+        top_k: int = 5,
+        *,
+        distinct: bool = False,
+        min_confidence: float | None = None,
+    ) -> list[Answer]:
+        """The best spans, best first. The options are `answer_batch`'s."""
+        pair = _with_words(question, passage)
+        return self.answer_batch([pair], top_k, distinct=distinct, min_confidence=min_confidence)[0]
+
+    def answer_batch(
+        self,
+        pairs: Iterable[Text],
+        top_k: int = 1,
+        *,
+        distinct: bool = False,
+        min_confidence: float | None = None,
+        separate_argmax: bool = False,
+    ) -> list[list[Answer]]:
+        """The best spans for each (question, passage). An empty text gives an empty list.
+
+        Args:
+            distinct: pass over a span that overlaps a better one.
+            min_confidence: leave out answers below it, and so perhaps all.
+            separate_argmax: pick one start and one end apart, as the two reports do. An end before
+                its start is no answer.
+        """
+        self._check(top_k, min_confidence)
+        if separate_argmax:
+            self._only_network("--separate_argmax")
+        texts = checked(pairs)
+        rankings = [
+            self._rank(readings, top_k, distinct, separate_argmax)
+            for readings in zip(*(network.read(texts) for network in self._networks), strict=True)
+        ]
+        least = min_confidence or 0
+        return [[x for x in ranking if (x.confidence or 0) >= least] for ranking in rankings]
+
+    def attention(self, question: str, passage: str) -> Attention:
+        """The weight that each passage word gives each question word, round the best answer."""
+        network = self._only_network("An attention map")
+        return attention_round(self.answer(question, passage), network, question, passage)
+
+    def explain(
+        self, question: str, passage: str, top_k: int = 5, *, distinct: bool = False
+    ) -> Explanation:
         """The best spans, with a page that shows their probabilities and the attention."""
         network = self._only_network("--explain")
-        _require_words(question, passage)
-        _check_limits([(question, passage)], top_k)
-        (reading,) = filter(None, network.read([(question, passage)]))
-        return explain(network, question, reading, reading.best_spans(self._limits[0], top_k))
+        self._check(top_k)
+        (reading,) = filter(None, network.read(checked([_with_words(question, passage)])))
+        answers = self._rank([reading], top_k, distinct)
+        attention = attention_round(answers[0], network, question, passage)
+        return explain(question, reading, answers, attention)
 
-    def answer_batch(self, pairs: Iterable[tuple[str, str]], top_k: int = 1) -> list[list[Answer]]:
-        """The best spans for each (question, passage). An empty text gives an empty list."""
-        texts = list(pairs)
-        _check_limits(texts, top_k)
-        count = top_k if len(self._networks) == 1 else max(top_k, ENSEMBLE_SPANS)
-        members = [
-            [reading.best_spans(limit, count) if reading else [] for reading in network.read(texts)]
-            for network, limit in zip(self._networks, self._limits, strict=True)
+    def _rank(
+        self, readings: Sequence[Reading | None], top_k: int, distinct: bool, separate: bool = False
+    ) -> list[Answer]:
+        """From each member's reading of one passage to the answers."""
+        members = [(r, limit) for r, limit in zip(readings, self._limits, strict=True) if r]
+        if len(members) < len(readings):
+            return []
+        if len(members) == 1:
+            reading, limit = members[0]
+            return (
+                reading.separate_argmax()
+                if separate
+                else reading.best_spans(limit, top_k, distinct)
+            )
+        rankings = [
+            reading.best_spans(limit, max(top_k, ENSEMBLE_SPANS))
+            + (reading.best_spans(limit, top_k, distinct) if distinct else [])
+            for reading, limit in members
         ]
-        return [combine(rankings)[:top_k] for rankings in zip(*members, strict=True)]
+        combined = combine(rankings, self._weights)
+        return (list(apart(combined)) if distinct else combined)[:top_k]
 
-    def _only_network(self, purpose: str) -> "Network":
+    def _check(self, top_k: int, min_confidence: float | None = None) -> None:
+        if top_k < 1:
+            raise UserError(f"--top_k must be at least 1, not {top_k}.")
+        if min_confidence is not None and not 0 <= min_confidence <= 1:
+            raise UserError(f"--min_confidence must be from 0 to 1, not {min_confidence}.")
+        if min_confidence is not None and not self.has_confidence:
+            raise UserError(
+                "This reader gives no confidence, since it was trained without --no_answer. Leave "
+                "--min_confidence out."
+            )
+
+    def _only_network(self, purpose: str) -> Network:
         if len(self._networks) > 1:
             raise UserError(f"{purpose} takes one reader, not an ensemble. Name one run folder.")
         return self._networks[0]
 
 
-def _require_words(question: str, passage: str) -> None:
+def _with_words(question: str, passage: str) -> Text:
     for name, text in (("question", question), ("passage", passage)):
-        if is_blank(text):
+        if isinstance(text, str) and is_blank(text):
             raise UserError(f"The {name} is empty or invisible. Give at least one word.")
-
-
-def _check_limits(texts: Sequence[tuple[str, str]], top_k: int) -> None:
-    if top_k < 1:
-        raise UserError(f"--top_k must be at least 1, not {top_k}.")
-    for index, (question, _) in enumerate(texts, start=1):
-        limits.check_question(question, f"Input {index}")
-    for passage, index in {pair[1]: index for index, pair in enumerate(texts, 1)}.items():
-        limits.check_passage(passage, f"Input {index}")
+    return question, passage

@@ -1,26 +1,27 @@
 """The saved reader: one file with all that answering needs. `docs/formats.md` describes it."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from spanreader import storage
+from spanreader import runtime, storage
 from spanreader.errors import UserError
+from spanreader.inference.calibration import Calibration
+from spanreader.inference.onnx_file import read_onnx, write_onnx
 from spanreader.models.config import Config
-from spanreader.preprocessing.vocabulary import RESERVED, Vocabulary
+from spanreader.preprocessing.vocabulary import RESERVED
 
 if TYPE_CHECKING:
-    from spanreader.inference.network import Network
     from spanreader.models.span_model import AttentionFactory, SpanModel
 
 FILE_NAME = "reader.npz"
 SHIPPED = "shipped"  # in place of a path: the reader inside the package
-SHIPPED_FILE = Path(__file__).with_name("shipped.npz")
-_FORMAT, _VERSION = "spanreader reader", 1
+SHIPPED_FILE = Path(__file__).with_name("shipped.onnx")
+_FORMAT, _VERSION = "spanreader reader", 2
 
 
 @dataclass(frozen=True)
@@ -31,28 +32,71 @@ class SavedReader:
     words: list[str]
     vectors: np.ndarray
     weights: dict[str, np.ndarray]
+    calibration: Calibration | None = None
+    learned_from: Sequence[dict[str, str]] = ()  # each file's flag, name and digest
+    graph: bytes | None = None  # ONNX
+    int8_graph: bool = False
 
     @classmethod
     def read(cls, path: storage.PathLike) -> "SavedReader":
         file = find_reader(path)
-        manifest, arrays = storage.read_archive(file)
+        if file.suffix == ".keras":
+            raise UserError(
+                f"{file} is a Keras model, which has no vocabulary. Load it with Keras, and give "
+                "it to Reader.from_model with its encoder."
+            )
+        manifest, arrays, graph = (
+            read_onnx(file) if _is_onnx(file) else (*storage.read_archive(file), None)
+        )
         storage.check_format(manifest, file, _FORMAT, _VERSION)
         with blaming(file):
             words, vectors = manifest["words"], arrays.pop("vectors")
             if vectors.ndim != 2 or len(vectors) != RESERVED + len(words):
                 raise ValueError("the words and the vectors differ in number")
-            weights = {name.removeprefix("weights/"): array for name, array in arrays.items()}
-            return cls(Config().replace(**manifest["config"]), words, vectors, weights)
+            if "vector_scales" in arrays:
+                vectors = np.multiply(vectors, arrays.pop("vector_scales"), dtype=np.float16)
+            calibration = manifest.get("calibration")
+            return cls(
+                Config().replace(**manifest["config"]),
+                words,
+                vectors,
+                {name.removeprefix("weights/"): array for name, array in arrays.items()},
+                None if calibration is None else Calibration(*map(float, calibration)),
+                manifest.get("learned_from", ()),
+                graph,
+                manifest.get("int8_graph", False),
+            )
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Path, int8_vectors: bool = False) -> None:
+        """As ONNX if it has a graph, and otherwise as an archive."""
         manifest = {
             "format": _FORMAT,
             "version": _VERSION,
             "config": self.config.to_dict(),
             "words": self.words,
+            "calibration": self.calibration,
+            "learned_from": self.learned_from,
+            "int8_graph": self.int8_graph,
         }
         arrays = {f"weights/{name}": array for name, array in self.weights.items()}
-        storage.write_archive(path, manifest, arrays | {"vectors": self.vectors.astype(np.float16)})
+        arrays["vectors"] = vectors = self.vectors.astype(np.float16)
+        if int8_vectors:
+            scales = np.maximum(np.abs(vectors).max(axis=1, keepdims=True) / 127, np.float16(1e-4))
+            rounded = np.rint(vectors / scales).clip(-127, 127).astype(np.int8)
+            arrays |= {"vectors": rounded, "vector_scales": scales}
+        if self.graph is None:
+            storage.write_archive(path, manifest, arrays)
+        else:
+            write_onnx(path, manifest, arrays, self.graph)
+
+    def build(self, attention: "AttentionFactory | None" = None) -> "SpanModel":
+        runtime.load_keras("A reader that is not exported to ONNX")
+        from spanreader.models.span_model import build_model
+
+        custom = attention if self.config.attention == "custom" else None
+        model = build_model(self.config, self.vectors, custom)
+        self.copy_weights_to(model)
+        return model
 
     def copy_weights_to(self, model: "SpanModel") -> None:
         """All but the vectors."""
@@ -61,6 +105,12 @@ class SavedReader:
             raise ValueError(f"the model has no place for {min(homeless)}")
         for name, weight in places.items():
             weight.assign(self.weights[name].astype(np.float32))
+
+
+def _is_onnx(file: Path) -> bool:
+    """By content, so that a renamed file opens. ONNX starts with the tag of its version."""
+    with file.open("rb") as content:
+        return content.read(1) == b"\x08"
 
 
 @contextlib.contextmanager
@@ -85,20 +135,8 @@ def find_reader(path: storage.PathLike) -> Path:
     return file
 
 
-def save_network(network: "Network", path: Path) -> None:
-    model = network.model
-    weights = {name: weight.numpy() for name, weight in model.named_weights().items()}
-    SavedReader(model.config, network.vocabulary.words, model.vectors.numpy(), weights).write(path)
-
-
-def load_network(path: storage.PathLike, attention: "AttentionFactory | None" = None) -> "Network":
-    saved = SavedReader.read(path)
-
-    from spanreader.inference.network import Network
-    from spanreader.models.span_model import build_model
-
-    with blaming(find_reader(path)):
-        custom = attention if saved.config.attention == "custom" else None
-        model = build_model(saved.config, saved.vectors, custom)
-        saved.copy_weights_to(model)
-        return Network(model, Vocabulary(saved.words))
+def files_of(path: storage.PathLike) -> list[Path]:
+    """A saved reader's file and, if `path` is a run folder, the others that make the run."""
+    folder = Path(path).expanduser()
+    names = ("config.json", "history.json", "checkpoint.npz", "checkpoint-previous.npz")
+    return [find_reader(path), *(folder / name for name in names if folder.is_dir())]

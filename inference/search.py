@@ -1,28 +1,36 @@
 """From start and end logits to answers."""
 
 import html
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
+from spanreader.errors import UserError
+from spanreader.inference.calibration import Calibration
+
 _BLOCK_SPANS = 2**20  # scored at once, which bounds memory on a long passage
+_MOST_SPANS = 10**9
 
 
 @dataclass(frozen=True)
 class Answer:
-    """`passage[start:end] == text`. The score is a probability over the passage's valid spans."""
+    """`passage[start:end] == text`."""
 
     text: str
     start: int
     end: int
-    score: float
+    score: float  # a probability over the passage's valid spans
+    confidence: float | None = None  # of being right, if the reader was trained to know
+    logit: float = field(default=0.0, compare=False)  # the raw score, to compare across passages
 
     def _repr_html_(self) -> str:
+        confidence = "" if self.confidence is None else f", confidence {self.confidence:.3f}"
         return (
             f'<mark class="tex2jax_ignore mathjax_ignore">{html.escape(self.text)}</mark> <small>'
-            f"characters {self.start:,} to {self.end:,}, probability {self.score:.3f}</small>"
+            f"characters {self.start:,} to {self.end:,}, probability {self.score:.3f}{confidence}"
+            "</small>"
         )
 
 
@@ -38,29 +46,45 @@ class Reading:
     start: np.ndarray  # (tokens,)
     end: np.ndarray
     joint_length: int | None = None  # set if training had one softmax over spans up to this long
+    calibration: Calibration | None = None
 
-    def best_spans(self, max_tokens: int, count: int = 1) -> list[Answer]:
-        """The `count` best spans of at most `max_tokens` tokens, best first."""
+    def best_spans(self, max_tokens: int, count: int = 1, distinct: bool = False) -> list[Answer]:
+        """The `count` best spans of at most `max_tokens` tokens, best first.
+
+        With `distinct`, a span that overlaps a better one is passed over.
+        """
         length = min(max_tokens, len(self.start))
-        beyond = np.concatenate([self.end.astype(np.float64), np.full(length - 1, -np.inf)])
-        ends = np.lib.stride_tricks.sliding_window_view(beyond, length)  # (first token, length)
-        found, log_total, rows = [], -np.inf, _BLOCK_SPANS // length
-        for first in range(0, len(ends), rows):
-            block = slice(first, first + rows)
-            scores = (self.start[block, None] + ends[block]).ravel()
-            log_total = np.logaddexp(log_total, _logsumexp(scores))
-            for index in np.argpartition(-scores, min(count, len(scores)) - 1)[:count]:
-                if scores[index] > -np.inf:
-                    found.append((-scores[index], first + index // length, index % length))
-        return [
-            self._answer(first, first + extra, -cost - log_total)
-            for cost, first, extra in sorted(found)[:count]
-        ]
+        if length * len(self.start) > _MOST_SPANS:
+            raise UserError(
+                f"The passage has more than {_MOST_SPANS:,} spans. Lower --max_answer_tokens."
+            )
+        if not distinct:
+            return list(self._ranked(length, count))
+        # No span overlaps more than 2 length^2 others.
+        return list(islice(apart(self._ranked(length, 1 + (count - 1) * 2 * length**2)), count))
 
-    def separate_argmax(self) -> Answer:
+    def _ranked(self, length: int, count: int) -> Iterator[Answer]:
+        beyond = np.concatenate([self.end, np.full(length - 1, -np.inf)])
+        ends = np.lib.stride_tricks.sliding_window_view(beyond, length)  # (first token, length)
+        logits, places = np.zeros(0), np.zeros(0, int)
+        log_total, rows = -np.inf, max(1, _BLOCK_SPANS // length)
+        for first in range(0, len(ends), rows):
+            scores = (self.start[first : first + rows, None] + ends[first : first + rows]).ravel()
+            log_total = np.logaddexp(log_total, _logsumexp(scores))
+            best = np.argpartition(-scores, min(count, len(scores)) - 1)[:count]
+            logits, places = (
+                np.append(logits, scores[best]),
+                np.append(places, first * length + best),
+            )
+        for index in np.lexsort((places, -logits))[:count]:
+            if logits[index] > -np.inf:
+                first, extra = divmod(int(places[index]), length)
+                yield self._answer(first, first + extra, logits[index] - log_total)
+
+    def separate_argmax(self) -> list[Answer]:
         """The reports' rule, which gives no answer when the best end is before the best start."""
         first, last = (int(logits.argmax()) for logits in self._separate_logits())
-        return self._answer(first, last, -self.loss(first, last)) if first <= last else NO_ANSWER
+        return [self._answer(first, last, -self.loss(first, last))] if first <= last else []
 
     def probabilities(self) -> list[np.ndarray]:
         """Of each token's being the start, and the end."""
@@ -81,9 +105,11 @@ class Reading:
             starts_before[gap:] = np.logaddexp(starts_before[gap:], self.start[:-gap])
         return self.start + ends_after, self.end + starts_before
 
-    def _answer(self, first: int, last: int, log_probability: float) -> Answer:
+    def _answer(self, first: int, last: int, log_score: float) -> Answer:
         start, end = int(self.offsets[first, 0]), int(self.offsets[last, 1])
-        return Answer(self.passage[start:end], start, end, float(np.exp(log_probability)))
+        score, logit = float(np.exp(log_score)), float(self.start[first]) + float(self.end[last])
+        confidence = self.calibration.confidence(score, logit) if self.calibration else None
+        return Answer(self.passage[start:end], start, end, score, confidence, logit)
 
 
 def _logsumexp(scores: np.ndarray) -> float:
@@ -91,13 +117,30 @@ def _logsumexp(scores: np.ndarray) -> float:
     return float(highest + np.log(np.exp(scores - highest).sum()))
 
 
+def apart(ranking: Iterable[Answer]) -> Iterator[Answer]:
+    """Leaves out each answer that overlaps one already given."""
+    given: list[Answer] = []
+    for answer in ranking:
+        if all(answer.end <= other.start or other.end <= answer.start for other in given):
+            given.append(answer)
+            yield answer
+
+
 def combine(
     rankings: Sequence[Sequence[Answer]], weights: Sequence[float] | None = None
 ) -> list[Answer]:
-    """Averages several readers' probabilities. A span that a reader did not list counts as 0."""
-    weights = weights or [1] * len(rankings)
-    totals: dict[tuple[str, int, int], float] = defaultdict(float)
-    for ranking, weight in zip(rankings, weights, strict=True):
-        for answer in ranking:
-            totals[answer.text, answer.start, answer.end] += answer.score * weight / sum(weights)
-    return sorted((Answer(*span, score) for span, score in totals.items()), key=lambda a: -a.score)
+    """Averages several readers' answers.
+
+    A span that a reader did not list has probability 0 there, and the lowest logit that it listed.
+    """
+    shares = np.divide(weights or [1] * len(rankings), sum(weights or []) or len(rankings))
+    members = [{(a.text, a.start, a.end): a for a in ranking} for ranking in rankings]
+    unlisted = [Answer("", 0, 0, 0, 0, min((a.logit for a in x), default=0)) for x in rankings]
+    calibrated = all(a.confidence is not None for ranking in rankings for a in ranking)
+    combined = []
+    for span in dict.fromkeys(span for member in members for span in member):
+        votes = [member.get(span, other) for member, other in zip(members, unlisted, strict=True)]
+        means = shares @ [(a.score, a.confidence or 0, a.logit) for a in votes]
+        score, confidence, logit = means.tolist()
+        combined.append(Answer(*span, score, confidence if calibrated else None, logit))
+    return sorted(combined, key=lambda answer: -answer.score)

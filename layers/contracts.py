@@ -33,3 +33,11 @@ class Attended(NamedTuple):
 
     features: Features  # for each passage word
     weights: Tensor  # (batch, passage, question)
+
+
+class Targets(NamedTuple):
+    """What a batch should answer. Each row has one passage, and any others come after all those."""
+
+    spans: Tensor  # (rows, count, 2): first and last word, in the row's own passage; -1 pads
+    shares: Tensor = None  # (rows, count), adding up to 1 or, for no answer, 0. Unset: equal
+    owners: Tensor = None  # (passages,): each one's row, whose softmax runs over it

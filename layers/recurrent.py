@@ -5,7 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from spanreader.layers import lone_row, native
+from spanreader.layers import native, portable
 from spanreader.layers.base import Layer, serializable
 from spanreader.layers.contracts import Features, Shape, Tensor
 from spanreader.layers.dropout import Dropout
@@ -78,6 +78,9 @@ class Recurrent(Layer):
         if initial_state is None:
             shape = (ops.shape(word_mask)[0], len(self.rnns), self.state_size)
             initial_state = ops.zeros(shape, self.compute_dtype)
+        if portable.is_tracing():
+            outputs, state = portable.recur(self.rnns, join(features), word_mask, initial_state)
+            return merge(outputs, self.directions), state
         kernels = native.kernels()
         if kernels is None:
             features = join(features)
@@ -101,8 +104,6 @@ class Recurrent(Layer):
         self, rnn: keras.layers.RNN, inputs: Tensor, word_mask: Tensor, initial: Tensor
     ) -> tuple[Tensor, Tensor]:
         initial_state = ops.split(initial, self.state_count, axis=-1)
-        if lone_row.applies(rnn, word_mask):
-            outputs, *state = lone_row.read(rnn, inputs, initial_state)
-        else:  # `__call__` would warn that no implicit mask is passed on
-            outputs, *state = rnn.call(inputs, mask=word_mask, initial_state=initial_state)
+        # `__call__` would warn that no implicit mask is passed on.
+        outputs, *state = rnn.call(inputs, mask=word_mask, initial_state=initial_state)
         return ops.flip(outputs, axis=1) if rnn.go_backwards else outputs, join(state)

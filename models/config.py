@@ -98,8 +98,15 @@ class Config:
     max_passage_tokens: int = _size(400, "Spans", "The most tokens read at once: the cut, and the window.", least=8, role=TRAINING)
     max_question_tokens: int = _size(40, "Spans", "Longer questions are cut, in training only.", role=TRAINING)
     long_passages: str = setting("cut", "Spans", "In training, cut a long passage or take its answer's window.", choices=("cut", "windows"), role=TRAINING)
-    crop_until: float = _share(0.0, "Spans", f"The share of the budget in which only {CROP_TOKENS} tokens round each answer are read.", role=TRAINING)
+    crop_until: float = _share(0.0, "Spans", "The share of the budget in which only a crop round each answer is read.", role=TRAINING)
+    crop_tokens: int = _size(CROP_TOKENS, "Spans", "The length of that crop.", least=20, role=TRAINING, when="--crop_until")
     drop_longest: float = _share(0.0, "Spans", "Leave this share of examples out of training: the longest.", role=TRAINING)
+
+    negatives: float = _depth(0.0, "Real use", "Passages without the answer that join each question's softmax, on average.", role=TRAINING)
+    no_answer: bool = setting(False, "Real use", "Learn that a passage may hold no answer, and give answers a confidence.", role=TRAINING)
+    vary_text: float = _share(0.0, "Real use", "The share of examples whose case, punctuation or spelling is changed.", role=TRAINING)
+    word_dropout: float = _share(0.0, "Real use", "The share of words that lose their vector.", role=TRAINING)
+    teacher_share: float = _share(0.5, "Real use", "With --teacher, its share of a labelled example's target.", role=TRAINING)
 
     seed: int = setting(0, "Optimizer", "Decides initial weights, batch order and dropout.", least=0, below=2**31, role=TRAINING)
     batch_size: int = setting(32, "Optimizer", "Examples in memory at once, over all devices.", role=RESUMABLE)

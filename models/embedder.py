@@ -13,7 +13,7 @@ from spanreader.layers.embedding.distinct import distinct_rows
 from spanreader.layers.embedding.highway import Highway
 from spanreader.layers.embedding.relevancy import RelevancyFilter
 from spanreader.models.config import Config
-from spanreader.preprocessing.vocabulary import ALPHABET
+from spanreader.preprocessing.vocabulary import ALPHABET, UNKNOWN
 
 
 class Embedder(Layer):
@@ -36,10 +36,16 @@ class Embedder(Layer):
         if config.relevancy_filter:
             self.filter = RelevancyFilter(name="relevancy")
         self.dropout = Dropout(config.embedding_dropout, name="dropout")
+        self.word_dropout = Dropout(config.word_dropout, name="word_dropout")
 
     def call(
         self, ids: dict[str, Tensor], passage_mask: Tensor, question_mask: Tensor, training: bool
     ) -> tuple[Tensor, Tensor]:
+        if training and self.word_dropout.rate:
+            ids = {
+                **ids,
+                **{text: self._some_unknown(ids[text]) for text in ("passage", "question")},
+            }
         passage, question = self._embed(ids)
         if self.normalize is not None:  # both texts as one, so that they share their statistics
             words = ops.concatenate([passage, question], axis=1)
@@ -49,6 +55,10 @@ class Embedder(Layer):
         if self.filter is not None:
             passage = self.filter(passage, question, question_mask)
         return self.dropout(passage, training=training), self.dropout(question, training=training)
+
+    def _some_unknown(self, ids: Tensor) -> Tensor:
+        kept = self.word_dropout(ops.ones_like(ids, "float32"), training=True) > 0
+        return ops.where(kept, ids, ops.minimum(ids, UNKNOWN))  # padding stays padding
 
     def _embed(self, ids: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
         if self.speller is None and not self.highways:

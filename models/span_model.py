@@ -12,7 +12,7 @@ from keras import ops
 from spanreader.errors import UserError
 from spanreader.layers import native
 from spanreader.layers.base import serializable
-from spanreader.layers.contracts import Features, Tensor
+from spanreader.layers.contracts import Features, Targets, Tensor
 from spanreader.layers.dropout import Dropout
 from spanreader.layers.embedding.alignment import Alignment
 from spanreader.layers.embedding.word_features import WordFeatures
@@ -48,7 +48,10 @@ def build_model(
 
 def check_attention(config: Config, attention: AttentionFactory | None) -> None:
     if config.attention == "custom" and attention is None:
-        raise UserError("A custom attention is code. In Python, pass its class as `attention=`.")
+        raise UserError(
+            "A custom attention is code. Pass its class as `attention=`, or name it "
+            "with `--attention_class=module:Class`."
+        )
     if config.attention != "custom" and attention is not None:
         raise UserError("To use your own attention, set attention='custom' in the configuration.")
 
@@ -202,8 +205,8 @@ class SpanModel(keras.Model):
             arguments += [texts.question, texts.question_mask]
         return self.decoder(*arguments, training=training)
 
-    def example_losses(self, outputs: dict[str, Tensor], spans: Tensor) -> Tensor:
-        return self.decoder.loss(outputs, spans, self.config.joint_length)
+    def example_losses(self, outputs: dict[str, Tensor], targets: Targets | Tensor) -> Tensor:
+        return self.decoder.loss(outputs, targets, self.config.joint_length, self.config.no_answer)
 
     def compute_loss(
         self,

@@ -33,20 +33,36 @@ class Padder:
         self.extras = {name: _EXTRAS[name][0](forms) for name in extras}
 
     def inputs(self, pairs: Sequence[Pair]) -> Inputs:
+        """Each pair's own passage, and after them all the others."""
+        texts = {
+            "passage": [pair.passage for pair in pairs] + [x for p in pairs for x in p.others],
+            "question": [pairs[row].question for row in owners(pairs)],
+        }
         inputs = {}
-        for text in ("passage", "question"):
-            forms = _pad([getattr(pair, text) for pair in pairs], 0)
+        for text, rows in texts.items():
+            forms = _pad(rows, 0)
             inputs[text] = self.rows[forms]
             inputs |= {f"{text}_{name}": table[forms] for name, table in self.extras.items()}
         return inputs
 
 
+def owners(pairs: Sequence[Pair]) -> list[int]:
+    """For each passage of `Padder.inputs`, the number of its pair."""
+    return [*range(len(pairs)), *(row for row, pair in enumerate(pairs) for _ in pair.others)]
+
+
 def target_spans(pairs: Sequence[Pair]) -> np.ndarray:
-    return _pad([np.array(pair.spans) for pair in pairs], -1)
+    return _pad([np.array(pair.spans or [(-1, -1)], np.int32) for pair in pairs], -1)
+
+
+def target_shares(pairs: Sequence[Pair]) -> np.ndarray:
+    """They add up to 1 for a pair that has spans."""
+    shares = _pad([np.array(x.shares or [1] * len(x.spans) or [0], "f") for x in pairs], 0)
+    return shares / shares.sum(axis=1, keepdims=True).clip(1e-30)
 
 
 def _pad(rows: Sequence[np.ndarray], filler: int) -> np.ndarray:
-    padded = np.full((len(rows), max(map(len, rows)), *rows[0].shape[1:]), filler, np.int32)
+    padded = np.full((len(rows), max(map(len, rows)), *rows[0].shape[1:]), filler, rows[0].dtype)
     for target, row in zip(padded, rows, strict=True):
         target[: len(row)] = row
     return padded

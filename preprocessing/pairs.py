@@ -1,5 +1,6 @@
 """Turns examples into what the model trains on, and counts what that costs."""
 
+import dataclasses
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,14 +16,28 @@ log = logging.getLogger(__name__)
 
 USUAL_ANSWER_TOKENS = 15
 
+Span = tuple[int, int]  # a first and a last token
+Opinion = Sequence[
+    tuple[int, int, float]
+]  # a teacher's [start, end) in characters, and probability
+
 
 @dataclass(frozen=True, slots=True)
 class Pair:
-    """One row of a batch."""
+    """One row of a batch: a question, its passages and its target."""
 
     passage: np.ndarray  # form ids
     question: np.ndarray
-    spans: tuple[tuple[int, int], ...] = ()  # first and last token of each target
+    spans: tuple[Span, ...] = ()  # none: the passage holds no answer
+    shares: tuple[float, ...] = ()  # each span's weight in the target; none: equal
+    others: tuple[np.ndarray, ...] = ()  # passages without the answer, under the same softmax
+
+    def cut(self, start: int, stop: int) -> "Pair":
+        """With these tokens of its passage, and the spans that lie within them."""
+        inside = [n for n, (first, last) in enumerate(self.spans) if start <= first and last < stop]
+        spans = tuple((self.spans[n][0] - start, self.spans[n][1] - start) for n in inside)
+        shares = tuple(self.shares[n] for n in inside) if self.shares else ()
+        return Pair(self.passage[start:stop], self.question, spans, shares, self.others)
 
 
 @dataclass(frozen=True)
@@ -35,6 +50,8 @@ class Selection:
     drop_longest: float = 0.0
     max_answer_tokens: int | None = None
     spread_target: bool = False
+    no_answer: bool = False
+    teacher_share: float = 0.0
 
 
 def gold_tokens(example: Example, table: TokenTable) -> tuple[int, int] | None:
@@ -55,18 +72,25 @@ def training_pairs(
     spans: Sequence[tuple[int, int] | None],
     table: TokenTable,
     selection: Selection,
+    others: Sequence[tuple[np.ndarray, ...]] | None = None,
+    opinions: Sequence[Opinion] | None = None,
 ) -> list[Pair]:
-    """`spans` are the examples' `gold_tokens`."""
+    """`spans` are the examples' `gold_tokens`. `others` and `opinions` are for each example."""
     size = selection.max_passage_tokens
     passages = [table[example.passage].forms for example in examples]
     longest = int(np.quantile(list(map(len, passages)), 1 - selection.drop_longest))
     pairs, notes = [], defaultdict(list)
 
-    for example, passage, span in zip(examples, passages, spans, strict=True):
-        if span is None:
+    for number, (example, passage, span) in enumerate(zip(examples, passages, spans, strict=True)):
+        taught = _taught(example, opinions[number], table, selection) if opinions else {}
+        if not example.is_labelled:
+            span = next(iter(taught), None)
+        if span is None and not (
+            example.unanswerable and selection.no_answer and not example.is_blank
+        ):
             notes["left out, being empty or without their answer"].append(example.id)
             continue
-        first, last = span
+        first, last = span or (0, 0)
         read = window_holding(first, last, len(passage), size)
         if len(passage) > longest:
             reason = f"their passage is among the longest {selection.drop_longest:.1%}"
@@ -84,10 +108,10 @@ def training_pairs(
                 how = "read through one window of" if selection.windows else "cut at"
                 notes[f"have their passage {how} {size} tokens"].append(example.id)
             read = read if selection.windows else slice(0, size)
-            passage, first, last = passage[read], first - read.start, last - read.start
-            targets = _occurrences(passage, first, last) if selection.spread_target else None
+            gold = _occurrences(passage, span, selection.spread_target) if example.span else ()
             question = question[: selection.max_question_tokens]
-            pairs.append(Pair(passage, question, targets or ((first, last),)))
+            pair = Pair(passage, question, gold, others=others[number] if others else ())
+            pairs.append(_with_teacher(pair, taught, selection).cut(read.start, read.stop))
             continue
         notes[f"left out, because {reason}"].append(example.id)
 
@@ -96,7 +120,32 @@ def training_pairs(
     return pairs
 
 
-def _occurrences(passage: np.ndarray, first: int, last: int) -> tuple[tuple[int, int], ...]:
+def _occurrences(passage: np.ndarray, span: Span | None, every: bool) -> tuple[Span, ...]:
+    assert span is not None
+    if not every:
+        return (span,)
+    first, last = span
     runs = np.lib.stride_tricks.sliding_window_view(passage, last - first + 1)
     starts = np.flatnonzero((runs == passage[first : last + 1]).all(axis=1))
     return tuple((start, start + last - first) for start in starts.tolist())
+
+
+def _taught(
+    example: Example, opinion: Opinion, table: TokenTable, selection: Selection
+) -> dict[Span, float]:
+    """The teacher's spans in our tokens, best first. Its pieces of one token add up."""
+    taught: dict[Span, float] = defaultdict(float)
+    for start, end, probability in () if example.unanswerable or example.is_blank else opinion:
+        first, last = covering(table[example.passage].offsets, start, end)
+        if 0 <= last - first < (selection.max_answer_tokens or selection.max_passage_tokens):
+            taught[first, last] += probability
+    return taught
+
+
+def _with_teacher(pair: Pair, taught: dict[Span, float], selection: Selection) -> Pair:
+    if not taught:
+        return pair
+    share = selection.teacher_share if pair.spans else 1.0
+    shares = [(1 - share) / len(pair.spans) for _ in pair.spans]
+    shares += [share * probability / sum(taught.values()) for probability in taught.values()]
+    return dataclasses.replace(pair, spans=(*pair.spans, *taught), shares=tuple(shares))

@@ -1,10 +1,10 @@
 """What word features need to know of each form."""
 
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
+from spanreader.preprocessing.stems import stem
 from spanreader.preprocessing.vocabulary import fold
 
 TRAITS = 6
@@ -20,7 +20,7 @@ def traits(forms: Sequence[str]) -> np.ndarray:
     columns = [
         range(len(forms)),
         _numbered(folded),
-        _numbered(list(map(_stemmer(), folded))),
+        _numbered(list(map(stem, folded))),
         [form[:1].isupper() for form in forms],
         [form[:1].isdigit() for form in forms],
         [len(form) == 4 and form.isdigit() for form in forms],
@@ -31,11 +31,3 @@ def traits(forms: Sequence[str]) -> np.ndarray:
 def _numbered(words: Sequence[str]) -> list[int]:
     numbers: dict[str, int] = {}
     return [numbers.setdefault(word, len(numbers)) for word in words]
-
-
-@functools.cache
-def _stemmer() -> Callable[[str], str]:
-    from nltk.stem import PorterStemmer  # slow to import
-
-    # NLTK has frozen this mode, so a stored reader's features cannot drift.
-    return functools.lru_cache(2**16)(PorterStemmer(PorterStemmer.MARTIN_EXTENSIONS).stem)

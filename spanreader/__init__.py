@@ -7,7 +7,8 @@ from spanreader.lazy import getattr_for
 if TYPE_CHECKING:
     from spanreader.errors import UserError
     from spanreader.experiments.compare import compare_systems
-    from spanreader.experiments.figures import plot_attention
+    from spanreader.inference.attention import plot_attention
+    from spanreader.inference.encoder import Encoder
     from spanreader.inference.evaluation import detail_rows, evaluate_predictions, evaluate_reader
     from spanreader.inference.reader import Reader
     from spanreader.inference.search import Answer
@@ -23,6 +24,7 @@ __version__ = "0.2.0"
 __all__ = [
     "Answer",
     "Config",
+    "Encoder",
     "Reader",
     "UserError",
     "build_model",
@@ -41,6 +43,7 @@ __all__ = [
 _HOMES = {
     "Answer": "inference.search",
     "Config": "models.config",
+    "Encoder": "inference.encoder",
     "Reader": "inference.reader",
     "UserError": "errors",
     "build_model": "models.span_model",
@@ -50,7 +53,7 @@ _HOMES = {
     "evaluate_reader": "inference.evaluation",
     "fine_tuning_config": "training.fine_tuning",
     "load_history": "training.run_folder",
-    "plot_attention": "experiments.figures",
+    "plot_attention": "inference.attention",
     "plot_curves": "training.curves",
     "preset": "models.presets",
     "train_reader": "training.loop",

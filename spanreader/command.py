@@ -11,6 +11,7 @@ from typing import Any
 
 from absl import flags
 
+from spanreader import __version__
 from spanreader.errors import UserError
 from spanreader.models.settings import Setting
 
@@ -70,9 +71,13 @@ class Command:
         if {"-h", "--help", "--helpfull"} & set(arguments):
             print(self.description, *map(self.flags.module_help, self._groups), sep="\n")
             return 0
+        if "--version" in arguments:
+            print("spanreader", __version__)
+            return 0
         _log_to_stderr()
         if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may lack an answer's letters
             sys.stdout.reconfigure(errors="backslashreplace")
+        UserError.names_flags = True
         try:
             self.names = self.flags(["spanreader", *arguments])[1:]
             if self.names and not self.takes_names:
@@ -94,6 +99,8 @@ class Command:
         except OSError as error:
             place, cause = error.filename or "a file", error.strerror or error
             return _fail(f"Cannot use {place}: {cause}. Check the path, rights and free space.")
+        finally:
+            UserError.names_flags = False
         return 0
 
 

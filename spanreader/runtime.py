@@ -1,16 +1,24 @@
-"""The process-wide settings that scripts make, and that the library never touches."""
+"""Starts TensorFlow. Scripts tune the whole process for it, and the library only keeps it quiet."""
 
 import contextlib
 import ctypes
+import functools
 import gc
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from spanreader.errors import UserError
+from spanreader.extras import needing
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_MOST_THREADS = 1024
+
+EXPORT_IT = "Make an ONNX reader of it with `spanreader export --output=reader.onnx`."
+
+_script_start: Callable[[], None] | None = None  # waits until something needs Keras
+_keras_process: int | None = None
 
 
 def usable_cores() -> int:
@@ -19,21 +27,51 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
+def check_threads(threads: int | None) -> None:
+    if threads is not None and not 1 <= threads <= _MOST_THREADS:
+        raise UserError(f"--threads must be from 1 to {_MOST_THREADS:,}, not {threads}.")
+
+
+def as_script(threads: int | None = None) -> None:
+    """Lets `load_keras` tune the process, if it comes to that."""
+    global _script_start
+    check_threads(threads)
+    _script_start = functools.partial(start_tensorflow, threads)
+
+
+def load_keras(purpose: str) -> None:
+    """Call it before importing anything that imports Keras."""
+    claim_keras()
+    with needing("training", purpose):
+        if _script_start is not None:
+            _script_start()
+        if "keras" not in sys.modules:
+            with _quiet_start():
+                import keras  # noqa: F401
+
+
+def claim_keras() -> None:
+    """A fork inherits TensorFlow's locks without its threads, and would wait for ever."""
+    global _keras_process
+    _keras_process = _keras_process or os.getpid()
+    if _keras_process != os.getpid():
+        raise UserError(f"Keras cannot run in a process forked after its first use. {EXPORT_IT}")
+
+
+@functools.cache
 def start_tensorflow(threads: int | None = None, *, tuned: bool = True) -> None:
     """Imports TensorFlow quietly, and sets up its threads and GPUs.
 
     Tuned, each op takes one thread and `threads` ops run at once: these matrices are too small to
     share out well, but the shards of a batch are independent.
     """
-    if threads is not None and threads < 1:
-        raise UserError(f"--threads must be at least 1, not {threads}.")
+    check_threads(threads)
     os.environ["KERAS_BACKEND"] = "tensorflow"
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     gc.set_threshold(100_000)  # importing, reading data and tracing make many objects, few cycles
     if tuned:
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
         _keep_freed_memory()
-    with _silenced_stderr():
+    with needing("training", "This command"), _quiet_start():
         import tensorflow as tf
 
         tf.get_logger().setLevel("ERROR")
@@ -67,8 +105,9 @@ def _keep_freed_memory() -> None:
 
 
 @contextlib.contextmanager
-def _silenced_stderr() -> Iterator[None]:
+def _quiet_start() -> Iterator[None]:
     """Some start-up lines come from C++ before any log level applies."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     sys.stderr.flush()
     saved = os.dup(2)
     try:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spanreader import build_model, preset, storage, train_reader
+from spanreader import Encoder, Reader, build_model, preset, storage, train_reader
 from spanreader.preprocessing.vocabulary import WORD_LENGTH
 
 ROOT = Path(__file__).parents[1]
@@ -23,6 +23,14 @@ def tiny_model(name, width=9, attention_layer=None, **changes):
     vectors = np.random.default_rng(1).normal(size=(WORDS, width))
     vectors[:2] = 0
     return build_model(tiny(name, **changes), vectors, attention_layer)
+
+
+def tiny_reader(name, **changes):
+    """With random weights, and the words w0, w1 and so on."""
+    model = tiny_model(name, **changes)
+    randomize(model)
+    words = [f"w{n}" for n in range(WORDS - 2)]
+    return Reader.from_model(model, Encoder(model.config, words, model.vectors.numpy()))
 
 
 def ragged_inputs(passages=(9, 4, 1, 6), questions=(3, 5, 2, 1), seed=0):

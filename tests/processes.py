@@ -11,7 +11,7 @@ from pathlib import Path
 from tests.helpers import ROOT
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["spanreader.training.run", "nltk", "tests.processes"])
+_FORKS.set_forkserver_preload(["spanreader.training.run", "tests.processes"])
 
 
 def _main(arguments, folder, environment, prepare):

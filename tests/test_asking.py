@@ -11,11 +11,9 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import keras
 import pytest
 
 from spanreader import Answer, Reader
-from spanreader.layers import native
 from tests.processes import refusal, succeed
 
 QUESTION = "When was the mill finished?"
@@ -34,8 +32,8 @@ def test_the_prompt_takes_a_passage_and_then_questions(trained):
     assert "needs a passage" in refusal("predict", f"--run_dir={trained}", "--question=Who?")
 
 
-def test_lone_questions_never_start_the_compiler(trained, tmp_path):
-    flags = [f"--run_dir={trained}", f"--context={PASSAGE}", f"--explain={tmp_path / 'page.html'}"]
+def test_the_shipped_reader_never_starts_the_compiler(tmp_path):
+    flags = [f"--context={PASSAGE}", f"--explain={tmp_path / 'page.html'}"]
     typed = functools.partial(type_in, f"{QUESTION}\n" * 2)
     command = succeed(
         "predict", *flags, prepare=typed, environment={"SPANREADER_CACHE": str(tmp_path)}
@@ -101,10 +99,3 @@ def test_the_page_in_a_browser_shows_markup_as_text(trained, tmp_path):
         "candidates": 5,
         "active": 1,  # the probe itself
     }
-
-
-def test_the_first_answer_does_not_step_through_the_words(trained, monkeypatch):
-    reader = Reader.load(trained)
-    monkeypatch.setattr(keras.layers.LSTM, "inner_loop", None)
-    monkeypatch.setattr(native, "_load", None)
-    assert reader.answer(QUESTION, PASSAGE).text == "1892"

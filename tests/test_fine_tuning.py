@@ -15,8 +15,10 @@ from spanreader import (
     load_history,
     train_reader,
 )
+from spanreader.inference.new_words import with_new_words
 from spanreader.inference.saved import SavedReader
-from spanreader.training.fine_tuning import with_new_words
+from spanreader.training.fine_tuning import epochs_for, fitted_to
+from spanreader.training.schedule import Budget
 from tests.helpers import SAMPLE, assert_close, snapshot, tiny, write_flat
 from tests.processes import refusal, succeed
 
@@ -42,18 +44,35 @@ def test_fine_tuning_scores_before_and_after(trained, own_data, tmp_path):
     assert [row["step"] for row in load_history(run)] == [0, 30]
     assert SavedReader.read(run).words == SavedReader.read(trained).words
     assert snapshot(trained) == before
-    assert "holds a run with" in refusal("train", *flags[:2], f"--run_dir={trained}")
+    assert "--train_file differs" in refusal("train", *flags[:2], f"--run_dir={trained}")
 
 
-def test_fine_tuning_that_only_harms_keeps_the_first_weights(trained, tmp_path):
+def test_fine_tuning_that_only_harms_keeps_the_first_weights(trained, tmp_path, caplog):
     config = fine_tuning_config(trained, learning_rate=5.0)
     options = dict(train_file=SAMPLE / "train.json", max_steps=2, evaluations=1)
     first, last = train_reader(config, tmp_path, init_from=trained, **options)
     assert first["validation_f1"] == max(row["validation_f1"] for row in load_history(trained))
     assert last["validation_f1"] < first["validation_f1"]
+    assert "Nothing was learned" in caplog.text
+    assert "too few to tell" in caplog.text
     kept = SavedReader.read(tmp_path).weights
     for name, array in SavedReader.read(trained).weights.items():
         assert np.array_equal(kept[name], array)
+
+
+@pytest.mark.parametrize(
+    ("examples", "changes", "expected"),
+    [
+        (96, {}, (8, 12, 10)),
+        (30, {}, (4, 7, 10)),
+        (96, dict(batch_size=32, warmup_steps=50), (32, 50, 10)),
+        (20_000, {}, (48, 100, 3)),
+    ],
+)
+def test_batch_warm_up_and_epochs_follow_the_size_of_the_data(examples, changes, expected):
+    budget = Budget(epochs_for(examples))
+    config = fitted_to(examples, budget, fine_tuning_config("shipped", **changes))
+    assert (config.batch_size, config.warmup_steps, budget.epochs) == expected
 
 
 @pytest.mark.parametrize(
@@ -73,6 +92,9 @@ def test_new_words_are_added_in_the_readers_own_space():
     found, vectors = with_new_words(saved, ["W29", "w30"], truth[29:31], source)
     assert found == words[:31]
     assert np.array_equal(vectors[2:], truth[:31])
+
+    found, vectors = with_new_words(saved, ["w0", "W0"], truth[[0, 35]], source)
+    assert found == [*words[:30], "W0"]  # its own set, so a new spelling has a vector of its own
 
     wider = np.hstack([truth @ np.linalg.qr(random.normal(size=(3, 3)))[0], truth[::-1, :1]])
     found, vectors = with_new_words(saved, words, wider.astype("float16"), source)
@@ -98,4 +120,4 @@ def test_an_exported_reader_is_smaller_and_answers_alike(trained, tmp_path):
     flags = [f"--run_dir={slim}2", "--question=Who?", "--context=Nobody", "--json"]
     assert json.loads(succeed("predict", *flags).stdout)[0]["answer"] == "Nobody"
     own_file = f"--output={trained / 'reader.npz'}"
-    assert "is the file of --run_dir" in refusal("export", f"--run_dir={trained}", own_file)
+    assert "is the input" in refusal("export", f"--run_dir={trained}", own_file)

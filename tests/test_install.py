@@ -43,7 +43,7 @@ def test_an_installed_package_answers_trains_and_evaluates(repository, tmp_path,
     assert {path.name.split("-")[0] for path in site.iterdir()} == {"spanreader", "bin"}
     for header in (ROOT / "layers" / "native").glob("*.[hc]*"):
         assert (site / "spanreader" / "layers" / "native" / header.name).is_file()
-    for name in ("explanation.html", "shipped.npz"):
+    for name in ("explanation.html", "shipped.onnx"):
         assert (site / "spanreader" / "inference" / name).is_file()
 
     there = dict(cwd=tmp_path, environment={"PYTHONPATH": str(site)})

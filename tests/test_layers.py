@@ -4,7 +4,6 @@ import keras
 import numpy as np
 import pytest
 
-from spanreader.layers import lone_row, native
 from spanreader.layers.dropout import Dropout
 from spanreader.layers.embedding.characters import CharacterCNN, CharacterLSTM
 from spanreader.layers.embedding.highway import Highway
@@ -36,18 +35,6 @@ def test_recurrent(path, cell, directions):
         assert_close(outputs[row, :length], expected)
         assert_close(states[row], expected_state)
         assert not np.any(outputs[row, length:])
-
-
-def test_a_lone_row_is_read_without_keras_stepping_through_it(monkeypatch):
-    words, mask = ragged((6,), 4)
-    layer = Recurrent(5, "lstm", "concat")
-    initial = 5 * np.random.default_rng(2).normal(size=(1, 2, layer.state_size))
-    monkeypatch.setattr(keras.layers.LSTM, "inner_loop", None)
-    with native.choose(native=False), lone_row.without_gradients():
-        outputs, states = run(layer, words, mask, initial_state=initial.astype("float32"))
-    expected, expected_state = ref.recurrent(layer, words[0], initial[0])
-    assert_close(outputs[0], expected)
-    assert_close(states[0], expected_state)
 
 
 def test_vertical_stack_feeds_outputs_upward(path):

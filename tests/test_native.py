@@ -47,7 +47,7 @@ def assert_paths_agree(function, inputs, layer=None):
 
 @settings(max_examples=30)
 @given(CELLS, SIZES, SIZES, LENGTHS, SCALES)
-@example("lstm", 1, 1, [5], 1.0)  # one full row, which `lone_row` must leave alone
+@example("lstm", 1, 1, [5], 1.0)  # one full row
 def test_recurrence(cell, units, width, lengths, scale):
     layer, mask = Recurrent(units, cell), tf.sequence_mask(lengths, 5)
     words = normal(len(lengths), 5, width, scale=scale)

@@ -47,6 +47,21 @@ def test_a_run_of_format_1_resumes_with_its_optimizer(tmp_path):
             assert_close(arrays[name], expected[name])
 
 
+@pytest.mark.parametrize("name", ["dcn", "tuned-from-shipped"])
+def test_a_run_of_format_1_outlives_its_preset_and_its_shipped_reader(tmp_path, name):
+    run = shutil.copytree(RELEASED / "format-1-runs" / name, tmp_path / "run")
+    options = dict(train_file=FORMAT_1 / "train.json", max_steps=6, evaluations=1)
+    if name == "dcn":
+        config = preset("dcn", hidden_size=6, maxout_pool=2, batch_size=4, dropout=0.0)
+        train_reader(config, run, glove=FORMAT_1 / "vectors.txt", **options)
+    else:
+        train_reader(spanreader.fine_tuning_config("shipped"), run, init_from="shipped", **options)
+    _, arrays = checkpoint(run)
+    with np.load(RELEASED / "format-1-runs" / f"{name}-two-steps-later.npz") as expected:
+        for key in expected:
+            assert_close(arrays[key], expected[key])
+
+
 def public_callables():
     for package in (spanreader, layers):
         for name in set(package.__all__) - {"Tensor", "UserError"}:

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from spanreader import Reader, UserError, load_history, plot_curves, storage
+from spanreader import Reader, UserError, load_history, plot_curves, preset, storage
 from spanreader.training import run as run_module
 from spanreader.training.run_folder import RunFolder
 from spanreader.training.step import TrainingStep
@@ -72,7 +72,7 @@ def test_the_reader_is_the_best_on_validation_not_the_last(tmp_path, monkeypatch
     scores, seen = iter([0, 10, 0, 30, 0, 20]), []
 
     def measure(network, examples):
-        seen.append(network.model.decoder.start_net[-1].kernel.numpy())
+        seen.append(network.backend.model.decoder.start_net[-1].kernel.numpy())
         return {"loss": 1.0, "exact_match": 0.0, "f1": next(scores)}
 
     monkeypatch.setattr(run_module, "measure", measure)
@@ -125,9 +125,9 @@ def test_a_budget_in_minutes_counts_active_time_alone(run):
 @pytest.mark.parametrize(
     ("changes", "named"),
     [
-        (dict(hidden_size=9), "--hidden_size=7"),
-        (dict(learning_rate=0.1), "--learning_rate=0.001"),
-        (dict(batch_size=4), "--batch_size=8 --accumulation_steps=1"),
+        (dict(hidden_size=9), "hidden_size=7"),
+        (dict(learning_rate=0.1), "learning_rate=0.001"),
+        (dict(batch_size=4), "batch_size=8 accumulation_steps=1"),
     ],
 )
 def test_other_settings_are_refused_and_harm_nothing(run, changes, named):
@@ -141,13 +141,13 @@ def test_changed_data_is_noticed_but_moved_data_is_not(run, tmp_path):
     moved = shutil.copy(SAMPLE / "train.json", tmp_path / "moved.json")
     assert len(train_sample(CONFIG, run, max_steps=6, train_file=moved)) == 2
     moved.write_text(moved.read_text().replace("Bergen", "Bremen"))
-    with pytest.raises(UserError, match="content of --train_file differs"):
+    with pytest.raises(UserError, match="content of train_file differs"):
         train_sample(CONFIG, run, max_steps=9, train_file=moved)
 
 
 def test_a_newer_format_and_foreign_files_are_refused(run):
-    (run / "config.json").write_text(json.dumps(settings(run) | {"version": 2}))
-    with pytest.raises(UserError, match="spanreader run of format 2"):
+    (run / "config.json").write_text(json.dumps(settings(run) | {"version": 3}))
+    with pytest.raises(UserError, match="spanreader run of format 3"):
         train_sample(CONFIG, run, max_steps=9)
     (run / "config.json").unlink()
     with pytest.raises(UserError, match="belongs to no run"):
@@ -194,14 +194,58 @@ def test_a_full_disk_leaves_the_reader_and_the_checkpoint_whole(run, monkeypatch
 
 def test_a_loss_that_is_not_finite_stops_the_run(run):
     progress, arrays = checkpoint(run)
-    arrays["weights/decoder/end/kernel"][0] = np.inf
+    for name in ("end_0/kernel", "end/kernel"):
+        arrays[f"weights/decoder/{name}"][:] = 1e14
+    arrays["first/decoder/end/kernel"][:] = 1e38
     storage.write_archive(run / "checkpoint.npz", progress, arrays)
-    assert_fault_is_harmless(run, UserError, "not finite after step 6.*lower --learning_rate")
+    assert_fault_is_harmless(run, UserError, "not finite after step 6.*lower learning_rate")
+
+
+@pytest.mark.parametrize("rate", [1e30, 1e39])
+def test_after_diverging_a_lower_rate_starts_from_sound_weights(tmp_path, finished, rate):
+    with pytest.raises(UserError, match="Training diverged"):
+        train_sample(
+            CONFIG.replace(learning_rate=rate), tmp_path, max_steps=6, checkpoint_seconds=0
+        )
+    assert not (tmp_path / "reader.npz").exists()
+    train_sample(CONFIG.replace(learning_rate=1e-3), tmp_path, max_steps=6)
+    assert_same_weights(tmp_path, finished)
+
+
+@pytest.mark.parametrize("damage", [os.remove, lambda file: os.truncate(file, 99)])
+def test_a_lost_reader_and_history_are_rebuilt(run, finished, damage, caplog):
+    for name in ("reader.npz", "history.json"):
+        damage(run / name)
+    train_sample(CONFIG, run, max_steps=6)
+    assert caplog.text.count("is missing or damaged: rebuilt from the checkpoint") == 2
+    assert load_history(run) == [load_history(finished)[0], load_history(finished)[1] | {"kept": 1}]
+    weights, name = checkpoint(run)[1], "weights/decoder/end/kernel"
+    assert np.array_equal(storage.read_archive(run / "reader.npz")[1][name], weights[name])
+
+
+@pytest.mark.parametrize("field", ["config", "budget", "data", "changes", "parameters"])
+def test_a_null_field_is_named(run, field):
+    (run / "config.json").write_text(json.dumps(settings(run) | {field: None}))
+    with pytest.raises(UserError, match=f"config.json lacks a valid '{field}'"):
+        train_sample(CONFIG, run, max_steps=9)
+
+
+def test_what_the_user_leaves_out_comes_from_the_run(run):
+    succeed("train", *SAMPLE_FLAGS, f"--run_dir={run}", "--max_steps=7")
+    assert settings(run)["config"] == CONFIG.replace(max_answer_tokens=15).to_dict()
+    assert checkpoint(run)[0]["step"] == 7
+
+
+def test_a_flag_that_the_model_ignores_gets_a_warning(run, caplog):
+    train_sample(preset("no_attention", perspectives=4, dense_layers=1), run, max_steps=6)
+    assert [x.message for x in caplog.records if "no effect" in x.message] == [
+        "--perspectives=4 has no effect on this model. It needs --attention=multi_perspective."
+    ]
 
 
 def test_a_failed_allocation_names_the_two_flags(run, monkeypatch):
     monkeypatch.setattr(TrainingStep, "__call__", lambda *_: tf.zeros([2**45]) + 1)
-    assert_fault_is_harmless(run, UserError, "Out of memory.*--batch_size.*--accumulation_steps")
+    assert_fault_is_harmless(run, UserError, "Out of memory.*batch_size.*accumulation_steps")
 
 
 # Dropout, batch norm, a weight average, trained vectors, annealing and several epochs.

@@ -23,7 +23,7 @@ def reader():
 
 
 def test_it_is_small_and_is_the_recorded_run():
-    assert SHIPPED_FILE.stat().st_size <= 25e6
+    assert SHIPPED_FILE.stat().st_size <= 45e6
     config = SavedReader.read("shipped").config
     assert config == config.replace(**load_records()["fast_reader_shipped"]["config"])
 
@@ -48,7 +48,7 @@ def test_a_users_own_folder_of_that_name_comes_first(trained, tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     shutil.copytree(trained, "shipped")
     assert find_reader("shipped").resolve() == tmp_path / "shipped" / "reader.npz"
-    assert len(Reader.load()._networks[0].vocabulary) > 50_000
+    assert len(Reader.load().encoder.words) > 50_000
 
 
 def test_it_can_be_fine_tuned(tmp_path):

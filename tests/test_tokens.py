@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from nltk.stem import PorterStemmer
 
 from spanreader.inference.search import Reading
 from spanreader.preprocessing.examples import read_examples
+from spanreader.preprocessing.stems import stem
 from spanreader.preprocessing.tokens import TokenTable, covering, is_blank, token_offsets
 from spanreader.preprocessing.vocabulary import PADDING, UNKNOWN, Vocabulary, spellings
 
@@ -79,3 +81,20 @@ def test_lookup_prefers_the_exact_form_and_then_folds():
 def test_spellings_have_one_width_whatever_the_words():
     ids = spellings(["", "Ae\u0301\u6e2f", "x" * 30])
     assert ids.tolist() == [[0] * 16, [65, 0xE9, 255] + [0] * 13, [120] * 16]
+
+
+def test_the_second_tokenizer_keeps_numbers_whole_and_splits_ranges():
+    text = "v2.10 costs USD1,250.75 at -5 or (-.5), $.50 in 1914-18 the end.5 B2B"
+    found = [text[start:end] for start, end in token_offsets(text, "words-2")]
+    expected = "v2.10 costs USD1,250.75 at -5 or ( -.5 ) , $ .50 in 1914 - 18 the end . 5 B2B"
+    assert found == expected.split()
+
+
+ENDINGS = "s ies sses eed ed ing y ational bli logi ness ion tion ement ll e at ive ful yy".split()
+
+
+@given(st.text("aeyblstwz1\xe9", max_size=7), st.lists(st.sampled_from(ENDINGS), max_size=3))
+@settings(max_examples=500)
+def test_stems_are_those_of_nltk(root, endings):
+    word = root + "".join(endings)
+    assert stem(word) == PorterStemmer(PorterStemmer.MARTIN_EXTENSIONS).stem(word)

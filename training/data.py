@@ -1,6 +1,7 @@
 """Runs the preprocessing that a configuration asks for."""
 
 import logging
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,21 +9,30 @@ import numpy as np
 
 from spanreader import storage
 from spanreader.errors import UserError
+from spanreader.inference.encoder import Encoder, selection
+from spanreader.inference.new_words import with_new_words
 from spanreader.inference.saved import SavedReader
 from spanreader.models.config import Config
 from spanreader.preprocessing import pairs as selecting
-from spanreader.preprocessing.batches import Padder
+from spanreader.preprocessing.batches import Padder, training_batches
 from spanreader.preprocessing.cache import cached_tokens, cached_vectors
+from spanreader.preprocessing.collector import pausing_collection
+from spanreader.preprocessing.cropping import cropped
 from spanreader.preprocessing.examples import Example, read_examples
 from spanreader.preprocessing.files import explaining
+from spanreader.preprocessing.negatives import Negatives
 from spanreader.preprocessing.split import split_validation
 from spanreader.preprocessing.tokens import TokenTable
+from spanreader.preprocessing.variation import Variation
 from spanreader.preprocessing.vocabulary import RESERVED, UNKNOWN, Vocabulary, fold
-from spanreader.training.fine_tuning import with_new_words
+from spanreader.training.teacher import teacher_digest, teacher_opinions
 
 log = logging.getLogger(__name__)
 
 _TRAIN_SAMPLE = 1000
+_FILES = ("train_file", "glove", "validation_file", "init_from")
+
+Described = dict[str, dict[str, str] | None]
 
 
 @dataclass(frozen=True)
@@ -31,6 +41,8 @@ class Sources:
     glove: Path | None  # a saved reader to start from brings vectors of its own
     validation_file: Path | None = None
     init_from: Path | None = None
+    teacher: str | None = None
+    columns: Mapping[str, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -38,82 +50,116 @@ class TrainingData:
     config: Config  # with `max_answer_tokens` resolved
     pairs: list[selecting.Pair]
     padder: Padder
-    vocabulary: Vocabulary
-    vectors: np.ndarray
+    encoder: Encoder
     train_sample: list[Example]  # scored beside validation, to show overfitting
     validation: list[Example]
     start: SavedReader | None = None  # has the first weights
+    negatives: Negatives | None = None
+    variation: Variation | None = None
+
+    @property
+    def vectors(self) -> np.ndarray:
+        return self.encoder.vectors
+
+    def batches(self, step: int, cropping: bool) -> Iterator[list[selecting.Pair]]:
+        """From `step` on, without end. Each depends on the seed and its step alone."""
+        c = self.config
+        batches = training_batches(self.pairs, c.examples_per_step, c.seed, step)
+        if cropping:
+            batches = cropped(batches, c.seed, step, c.crop_tokens)
+        if self.negatives is not None:
+            batches = self.negatives.sampled(batches, c.negatives, c.seed, step)
+        if self.variation is not None:
+            batches = self.variation.varied(batches, c.vary_text, c.seed, step)
+        return batches
 
 
+@pausing_collection()
 def prepare_data(config: Config, sources: Sources, cache: Path) -> TrainingData:
-    examples = _answerable(sources.train_file)
-    if sources.validation_file is None:
-        examples, validation, unit = split_validation(examples, str(sources.train_file))
-        log.info("Held out %s questions for validation, by %s.", f"{len(validation):,}", unit)
-    else:
-        validation = _answerable(sources.validation_file)
-
+    examples, validation = _split(config, sources)
     texts = (text for example in examples for text in (example.passage, example.question))
     table = cached_tokens(texts, config.tokenizer, cache)
     spans = [selecting.gold_tokens(example, table) for example in examples]
     if config.max_answer_tokens is None:
         usual = min(selecting.usual_answer_length(spans), config.max_passage_tokens)
         config = config.replace(max_answer_tokens=usual)
-    pairs = selecting.training_pairs(examples, spans, table, _selection(config))
+
+    negatives, others, opinions = None, None, None
+    if config.negatives:
+        negatives = Negatives(table)
+        candidates = negatives.candidates(examples, config.max_passage_tokens)
+        others = [tuple(stretch.forms for stretch in each) for each in candidates]
+    if sources.teacher is not None:
+        opinions = teacher_opinions(sources.teacher, examples, cache)
+    pairs = selecting.training_pairs(examples, spans, table, selection(config), others, opinions)
     if not pairs:
         raise UserError(f"{sources.train_file} has no example left to train on. See the warnings.")
 
     start = None if sources.init_from is None else SavedReader.read(sources.init_from)
     words, vectors = _word_vectors(config, sources.glove, start, table, cache)
-    vocabulary = Vocabulary(words)
-    padder = Padder(table.forms, vocabulary, config.extra_inputs)
-    unknown = np.mean(padder.rows[table.arrays["forms"]] == UNKNOWN)
+    variation = Variation(table.forms) if config.vary_text else None
+    forms = variation.forms if variation else table.forms
+    padder = Padder(forms, Vocabulary(words), config.extra_inputs)
     log.info(
         "Training on %s examples, with answers of up to %d tokens. %s: kept %s words of %d "
         "dimensions; %.1f%% of tokens are unknown.",
         f"{len(pairs):,}",
         config.max_answer_tokens,
         sources.init_from or sources.glove,
-        f"{len(vocabulary.words):,}",
+        f"{len(words):,}",
         vectors.shape[1],
-        100 * unknown,
+        100 * np.mean(padder.rows[table.arrays["forms"]] == UNKNOWN),
     )
-    chosen = np.random.default_rng(0).permutation(len(examples))[
-        : min(_TRAIN_SAMPLE, len(validation))
-    ]
-    sample = [examples[index] for index in chosen]
-    return TrainingData(config, pairs, padder, vocabulary, vectors, sample, validation, start)
+    labelled = [example for example in examples if example.is_labelled] or validation
+    chosen = np.random.default_rng(0).permutation(len(labelled))
+    sample = [labelled[index] for index in chosen[: min(_TRAIN_SAMPLE, len(validation))]]
+    encoder = Encoder(config, words, vectors)
+    return TrainingData(
+        config, pairs, padder, encoder, sample, validation, start, negatives, variation
+    )
 
 
-def describe_sources(sources: Sources) -> dict[str, dict[str, str] | None]:
+def describe_sources(sources: Sources) -> Described:
     """Names and digests, by which a resume knows its data."""
-    described: dict[str, dict[str, str] | None] = {}
-    for flag, path in vars(sources).items():
-        with explaining(path):
+    described: Described = {}
+    for flag in _FILES:
+        with explaining(path := getattr(sources, flag)):
             described[flag] = path and {"name": path.name, "sha256": storage.file_digest(path)}
+    if sources.teacher is not None:
+        name = ",".join(Path(member).name for member in sources.teacher.split(","))
+        described["teacher"] = {"name": name, "sha256": teacher_digest(sources.teacher)}
+    if sources.columns:
+        name = ",".join(map("=".join, sorted(sources.columns.items())))
+        described["columns"] = {"name": name, "sha256": storage.digest(name)}
     return described
 
 
-def _answerable(path: Path) -> list[Example]:
-    examples = read_examples(path)
-    answerable = [example for example in examples if example.answers]
-    if not answerable:
+def _split(config: Config, sources: Sources) -> tuple[list[Example], list[Example]]:
+    """What to train on, and what to validate on. A teacher labels what has no label."""
+    examples, unlabelled = _usable(sources.train_file, config, sources)
+    if sources.validation_file is None:
+        examples, validation, unit = split_validation(examples, str(sources.train_file))
+        log.info("Held out %s questions for validation, by %s.", f"{len(validation):,}", unit)
+    else:
+        validation, _ = _usable(sources.validation_file, config, sources)
+    held = {example.passage for example in validation}
+    return examples + [x for x in unlabelled if x.passage not in held], validation
+
+
+def _usable(path: Path, config: Config, sources: Sources) -> tuple[list[Example], list[Example]]:
+    """The labelled examples that the configuration can learn from, and those for a teacher."""
+    examples = read_examples(path, sources.columns)
+    labelled = [x for x in examples if x.answers or (x.unanswerable and config.no_answer)]
+    taught = [x for x in examples if not x.is_labelled] if sources.teacher else []
+    if not any(x.answers for x in labelled) and not (taught and sources.validation_file):
         raise UserError(f"{path} has no answers. Training and validation need them.")
-    if left_out := len(examples) - len(answerable):
-        log.warning("%s: %s questions have no answer, and are left out.", path, f"{left_out:,}")
-    return answerable
-
-
-def _selection(config: Config) -> selecting.Selection:
-    return selecting.Selection(
-        max_passage_tokens=config.max_passage_tokens,
-        max_question_tokens=config.max_question_tokens,
-        windows=config.long_passages == "windows",
-        drop_longest=config.drop_longest,
-        # Only the joint softmax has no place for a longer answer.
-        max_answer_tokens=config.max_answer_tokens if config.span_softmax == "joint" else None,
-        spread_target=config.spread_target,
-    )
+    if left_out := len(examples) - len(labelled) - len(taught):
+        could = not config.no_answer and any(example.unanswerable for example in examples)
+        hint = " (--no_answer learns from the unanswerable ones)" if could else ""
+        log.warning(
+            "%s: %s questions have no answer, and are left out%s.", path, f"{left_out:,}", hint
+        )
+    return labelled, taught
 
 
 def _word_vectors(

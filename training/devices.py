@@ -9,7 +9,7 @@ import keras
 import tensorflow as tf
 
 from spanreader.errors import UserError
-from spanreader.inference.network import parallel_tasks
+from spanreader.inference.keras_backend import parallel_tasks
 from spanreader.layers import native
 from spanreader.models.config import Config
 

@@ -1,20 +1,29 @@
 """Trains a reader from files: the function behind `train.py`."""
 
 import contextlib
+import dataclasses
 import logging
-from dataclasses import asdict
-from pathlib import Path
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from spanreader import storage
+from spanreader import runtime, storage
 from spanreader.errors import UserError
+from spanreader.inference.network import DivergedError
 from spanreader.inference.saved import find_reader
-from spanreader.models.config import Config
+from spanreader.models.config import Config, given, with_given
 from spanreader.models.presets import PRESETS
-from spanreader.preprocessing.downloads import given_or_official
-from spanreader.training.data import Sources, TrainingData, describe_sources, prepare_data
-from spanreader.training.fine_tuning import check_same_network
-from spanreader.training.resume import check_same_run, with_changes
+from spanreader.models.settings import as_flag, settings_of
+from spanreader.models.stages import named_attention
+from spanreader.preprocessing.downloads import given_or_official, glove_width
+from spanreader.training.data import (
+    Described,
+    Sources,
+    TrainingData,
+    describe_sources,
+    prepare_data,
+)
+from spanreader.training.fine_tuning import check_same_network, epochs_for, fitted_to, report_gain
+from spanreader.training.resume import resumed_config, resumed_sources, with_changes
 from spanreader.training.run_folder import History, RunFolder
 from spanreader.training.schedule import Budget, Cadence
 
@@ -39,8 +48,10 @@ def train_reader(
     evaluations: int = Cadence.evaluations,
     checkpoint_seconds: float = Cadence.checkpoint_seconds,
     cache_dir: storage.PathLike | None = None,
-    attention: "AttentionFactory | None" = None,
+    attention: "AttentionFactory | str | None" = None,
     strategy: Any = None,
+    teacher: str | None = None,
+    columns: Mapping[str, str] | None = None,
 ) -> History:
     """Trains in `run_dir`, or resumes or extends the run there, and returns its history.
 
@@ -48,48 +59,78 @@ def train_reader(
 
     Args:
         init_from: a saved reader to fine-tune. Take `config` from `fine_tuning_config`.
-        attention: makes your own attention layer, when `config.attention` is "custom".
+        attention: makes your own attention layer, when `config.attention` is "custom". Give its
+            class, or "module:Class".
         strategy: a `tf.distribute.Strategy`, to train on several devices or workers.
+        teacher: saved readers with commas between them, or a Hugging Face model, to distil.
+        columns: other names that the data files use, such as {"passage": "body"}.
     """
-    if epochs is None and max_steps is None and max_minutes is None:
-        epochs = PRESETS.get(config.preset, PRESETS["sos"]).epochs
     budget = Budget(epochs, max_steps, max_minutes)
     cadence = Cadence(evaluations, checkpoint_seconds)
-    folder = RunFolder(run_dir)
-    check_same_run(folder, config)
+    folder, chosen = RunFolder(run_dir), given(config)
+    if width := glove_width(glove):
+        config = config.replace(glove_size=width)
+    config, stored = resumed_config(folder, config), folder.read_settings()
+    _warn_of_ignored(with_given(config, chosen))
     start = None if init_from is None else find_reader(init_from)
-    if start is not None:
+    if start is not None and stored is None:
         check_same_network(config, start)
 
+    runtime.load_keras("Training")
     from spanreader.models.span_model import check_attention
     from spanreader.training.devices import Placement, explaining_device_faults
 
-    check_attention(config, attention)
-    placement = Placement.choose(config, strategy)
+    factory = named_attention(attention)
+    check_attention(config, factory)
+    is_chief = Placement.choose(config, strategy).is_chief
     sources = Sources(
         given_or_official(train_file, "train", cache_dir),
         None if start and glove is None else given_or_official(glove, "glove", cache_dir),
-        None if validation_file is None else Path(validation_file).expanduser(),
+        None if validation_file is None else given_or_official(validation_file, "dev", cache_dir),
         start,
+        teacher and str(teacher),
+        columns,
     )
     with contextlib.ExitStack() as stack, explaining_device_faults():
-        # A new folder is made only once the data has proved good.
-        existed = folder.settings_file.exists()
-        if existed and placement.is_chief:
+        if stored is not None and is_chief:
             stack.enter_context(folder.locked())
-        described = describe_sources(sources)
-        check_same_run(folder, config, described)
+        sources, described = resumed_sources(folder, sources, describe_sources(sources))
         data = prepare_data(config, sources, storage.cache_folder(cache_dir))
-        if not existed and placement.is_chief:
+        if budget == Budget():
+            budget = _usual_budget(data, stored)
+        if start is not None:
+            data = dataclasses.replace(data, config=fitted_to(len(data.pairs), budget, data.config))
+        if stored is None and is_chief:  # a new folder is made only once the data has proved good
             stack.enter_context(folder.locked())
-        check_same_run(folder, data.config, described)
-        return _train(folder, data, described, budget, cadence, placement, attention)
+            if folder.read_settings() is not None:
+                raise UserError(
+                    f"Another process began a run in {folder.path}. Choose another --run_dir."
+                )
+        placement = Placement.choose(data.config, strategy)
+        return _train(folder, data, described, budget, cadence, placement, factory)
+
+
+def _warn_of_ignored(config: Config) -> None:
+    if (
+        given(config) == config.to_dict().keys()
+    ):  # made whole, as from a file: nothing was singled out
+        return
+    for each in settings_of(Config):
+        if each.name in given(config) and not each.applies_to(config):
+            flag = as_flag(each.name, getattr(config, each.name))
+            log.warning("%s has no effect on this model. It needs %s.", flag, each.when)
+
+
+def _usual_budget(data: TrainingData, stored: dict[str, Any] | None) -> Budget:
+    if data.start is None:
+        return Budget(PRESETS.get(data.config.preset, PRESETS["sos"]).epochs)
+    return Budget((stored and stored["budget"].get("epochs")) or epochs_for(len(data.pairs)))
 
 
 def _train(
     folder: RunFolder,
     data: TrainingData,
-    described: dict[str, Any],
+    described: Described,
     budget: Budget,
     cadence: Cadence,
     placement: "Placement",
@@ -97,8 +138,10 @@ def _train(
 ) -> History:
     from spanreader.training.run import Run
 
-    run = Run(folder, data, budget, cadence, placement, attention)
-    progress, model = run.progress, run.network.model
+    run = Run(folder, data, budget, cadence, placement, attention, _learned_from(data, described))
+    progress, model = run.progress, run.network.backend.model
+    if placement.is_chief:
+        run.mend()
     if run.spent >= 1:
         if placement.is_chief:
             run.finish()
@@ -111,7 +154,7 @@ def _train(
 
     settings = {
         "config": data.config.to_dict(),
-        "budget": asdict(budget),
+        "budget": dataclasses.asdict(budget),
         "data": described,
         "parameters": model.trained_parameters,
         "examples": len(data.pairs),
@@ -128,16 +171,17 @@ def _train(
     )
     try:
         run.train()
-    except FloatingPointError:
+    except (FloatingPointError, DivergedError):
         raise UserError(
-            f"The loss or its gradient is not finite after step {progress.step}. The best reader "
-            "and the last checkpoint are whole: run again with a lower --learning_rate."
+            f"Training diverged: its numbers are not finite after step {progress.step}. What was "
+            "saved before is whole: run again with a lower --learning_rate."
         ) from None
     if data.start is not None and placement.is_chief:
-        best = max(progress.history, key=lambda row: row["validation_f1"])
-        before, after = (
-            "{validation_f1:.1f} / {validation_exact_match:.1f}".format(**row)
-            for row in (progress.history[0], best)
-        )
-        log.info("Validation F1 / EM: %s before fine-tuning, and %s after.", before, after)
+        report_gain(progress.history, len(data.validation))
     return progress.history
+
+
+def _learned_from(data: TrainingData, described: Described) -> list[dict[str, str]]:
+    earlier = list(data.start.learned_from) if data.start else []
+    sources = [{"flag": flag, **x} for flag, x in described.items() if x and flag != "columns"]
+    return earlier + [source for source in sources if source not in earlier]

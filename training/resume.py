@@ -1,48 +1,71 @@
 """Decides whether a command continues the run in a folder, and records what it changes."""
 
+import dataclasses
 from typing import Any
 
 from spanreader.errors import UserError
-from spanreader.models.config import Config
+from spanreader.inference.saved import SHIPPED_FILE
+from spanreader.models.config import Config, given, with_given
+from spanreader.models.settings import Role, as_flag, settings_of
+from spanreader.training.data import Described, Sources
 from spanreader.training.run_folder import RunFolder
 
 Settings = dict[str, Any]
 
-_MAY_CHANGE = ("learning_rate", "batch_size", "accumulation_steps", "mixed_precision")
 
+def resumed_config(folder: RunFolder, config: Config) -> Config:
+    """The run's own settings, with the user's where a resume may change them.
 
-def check_same_run(folder: RunFolder, config: Config, data: Settings | None = None) -> None:
-    """`data` is `describe_sources`'s result, or None to check the configuration alone."""
+    So a run goes on as it began, whatever has become of its preset since.
+    """
     stored = folder.read_settings()
     if stored is None:
-        return
+        return config
     before = Config().replace(**stored["config"])
-    if config.max_answer_tokens is None:
-        config = config.replace(max_answer_tokens=before.max_answer_tokens)
+    chosen = {name: getattr(config, name) for name in given(config)}
+    if chosen.get("max_answer_tokens") is None:
+        chosen.pop("max_answer_tokens", None)
 
-    fixed = [
-        name for name in _differing(before.to_dict(), config.to_dict()) if name not in _MAY_CHANGE
-    ]
-    if "preset" in fixed:
-        fixed = ["preset"]
+    free = {each.name for each in settings_of(Config) if each.role is Role.RESUMABLE}
+    changed = [name for name in _differing(before.to_dict(), chosen) if name not in free]
+    config = before.replace(**{name: chosen[name] for name in chosen.keys() & free})
+    fixed = ["preset"] if "preset" in changed else sorted(changed)
     if config.learning_rate > before.learning_rate:
         fixed.append("learning_rate")
     if config.examples_per_step != before.examples_per_step:
         fixed += ["batch_size", "accumulation_steps"]
     if fixed:
-        flags = " ".join(f"--{name}={getattr(before, name)}" for name in fixed)
+        flags = " ".join(as_flag(name, getattr(before, name)) for name in fixed)
         raise UserError(
             f"{folder.path} holds a run with {flags.replace('--preset', '--model')}. "
             "Repeat its settings to resume it, or choose another --run_dir."
         )
+    return with_given(config, config.to_dict())
 
-    for flag, source in (data or {}).items():
-        was = stored["data"].get(flag)
+
+def resumed_sources(
+    folder: RunFolder, sources: Sources, described: Described
+) -> tuple[Sources, Described]:
+    """Refuses other data. A fine-tuning run goes on with the words of its own reader.
+
+    So it also outlives the shipped reader that it began from.
+    """
+    stored = folder.read_settings()
+    if stored is None:
+        return sources, described
+    before = stored["data"]
+    if sources.init_from is not None and before.get("init_from") and folder.has_reader():
+        if sources.init_from == SHIPPED_FILE and before["init_from"]["name"].startswith("shipped."):
+            described = described | {"init_from": before["init_from"]}
+        sources = dataclasses.replace(sources, init_from=folder.reader_file, glove=None)
+    for flag in described | before:
+        was, source = before.get(flag), described.get(flag)
         if (was and was["sha256"]) != (source and source["sha256"]):
             raise UserError(
                 f"The content of --{flag} differs from what {folder.path} was trained with "
                 f"({was['name'] if was else 'none'}). Restore it, or choose another --run_dir."
             )
+    return sources, described
 
 
 def with_changes(stored: Settings | None, current: Settings, step: int) -> Settings:

@@ -4,24 +4,27 @@ import functools
 import logging
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tqdm.auto import tqdm
 
 from spanreader.errors import UserError
+from spanreader.inference.encoder import Encoder
+from spanreader.inference.keras_backend import KerasBackend
 from spanreader.inference.network import Network
-from spanreader.inference.saved import blaming, save_network
+from spanreader.inference.saved import blaming
 from spanreader.models.span_model import AttentionFactory, build_model
-from spanreader.preprocessing.batches import batches_per_epoch, training_batches
-from spanreader.preprocessing.cropping import cropped
+from spanreader.preprocessing.batches import batches_per_epoch
 from spanreader.training.data import TrainingData
 from spanreader.training.devices import Placement
+from spanreader.training.fine_tuning import TELLING_QUESTIONS
 from spanreader.training.reports import write_reports
-from spanreader.training.run_folder import Progress, RunFolder
+from spanreader.training.run_folder import Progress, RunFolder, kept_row
 from spanreader.training.schedule import Budget, Cadence, learning_rate
 from spanreader.training.signals import deferred_signals
 from spanreader.training.step import TrainingStep
-from spanreader.training.validation import measure
+from spanreader.training.validation import calibrate, measure
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +37,7 @@ class Run:
     cadence: Cadence
     placement: Placement
     attention: AttentionFactory | None = None
+    learned_from: Sequence[dict[str, str]] = ()
 
     def __post_init__(self) -> None:
         self.config = config = self.data.config
@@ -46,7 +50,8 @@ class Run:
         self.update = TrainingStep(model, self.placement)
         # A plain twin is scored and saved: on one device, in float32, with the averaged weights.
         twin = build_model(config, self.data.vectors, self.attention)
-        self.network = Network(twin, self.data.vocabulary)
+        encoder = Encoder(config, self.data.encoder.words, self.data.vectors)
+        self.network = Network(encoder, KerasBackend(twin), learned_from=self.learned_from)
 
         self.progress = Progress()
         if checkpoint := self.folder.load_checkpoint(repair=self.placement.is_chief):
@@ -106,13 +111,33 @@ class Run:
             self._evaluate()
             self._save()
 
+    def mend(self) -> None:
+        """Rebuilds from the checkpoint what the folder has lost."""
+        history, folder = self.progress.history, self.folder
+        if history and not folder.has_history(history):
+            log.warning(
+                "%s is missing or damaged: rebuilt from the checkpoint.", folder.history_file
+            )
+            write_reports(folder, history)
+        if history and not folder.has_reader():
+            log.warning(
+                "%s is missing or damaged: rebuilt from the checkpoint of step %d. "
+                "It was of step %d.",
+                folder.reader_file,
+                self.progress.step,
+                kept_row(history)["step"],
+            )
+            if history[-1]["step"] < self.progress.step:
+                self._evaluate(keep=True)
+            else:
+                self.update.copy_weights_to(self.network.backend.model)
+                self._keep(history[-1])
+                write_reports(folder, history)
+            self._save()
+
     def _feed(self, cropping: bool) -> object:
         """The batches from the present step on."""
-        seed, step = self.config.seed, self.progress.step
-        batches = training_batches(self.data.pairs, self.config.examples_per_step, seed, step)
-        return self.update.feed(
-            cropped(batches, seed, step) if cropping else batches, self.data.padder
-        )
+        return self.update.feed(self.data.batches(self.progress.step, cropping), self.data.padder)
 
     def _save(self) -> None:
         arrays = {name: variable.numpy() for name, variable in self.update.state().items()}
@@ -141,9 +166,9 @@ class Run:
         since = progress.history[-1]["step"] if progress.history else 0
         return progress.recent_loss / (progress.step - since)
 
-    def _evaluate(self) -> None:
+    def _evaluate(self, keep: bool = False) -> None:
         progress = self.progress
-        self.update.copy_weights_to(self.network.model)
+        self.update.copy_weights_to(self.network.backend.model)
         row = {
             "step": progress.step,
             "epoch": progress.step / self.steps_per_epoch,
@@ -156,9 +181,8 @@ class Run:
         for part, examples in parts.items():
             row |= {f"{part}_{name}": x for name, x in measure(self.network, examples).items()}
 
-        best = all(row["validation_f1"] > earlier["validation_f1"] for earlier in progress.history)
-        if best:
-            save_network(self.network, self.folder.reader_file)
+        if best := keep or not progress.history or self._beats(row, kept_row(progress.history)):
+            self._keep(row)
         progress.history.append(row)
         progress.recent_loss = 0.0
         write_reports(self.folder, progress.history)
@@ -170,3 +194,15 @@ class Run:
             + (" (best)" if best else ""),
             row,
         )
+
+    def _beats(self, row: dict[str, float], other: dict[str, float]) -> bool:
+        if self.data.start is not None and len(self.data.validation) < TELLING_QUESTIONS:
+            return row["validation_loss"] < other["validation_loss"]
+        return row["validation_f1"] > other["validation_f1"]
+
+    def _keep(self, row: dict[str, float]) -> None:
+        """Saves the weights that were last scored as the run's reader."""
+        if self.config.no_answer:
+            self.network.calibration = calibrate(self.network, self.data.validation)
+        self.network.to_saved().write(self.folder.reader_file)
+        row["kept"] = 1

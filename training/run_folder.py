@@ -12,11 +12,20 @@ import numpy as np
 
 from spanreader import storage
 from spanreader.errors import UserError
-from spanreader.inference.saved import FILE_NAME
+from spanreader.inference.saved import FILE_NAME, SavedReader
 
 log = logging.getLogger(__name__)
 
-_FORMAT, _VERSION = "spanreader run", 1
+_FORMAT, _VERSION = "spanreader run", 2
+_FIELDS = {
+    "config": dict,
+    "budget": dict,
+    "data": dict,
+    "parameters": int,
+    "computed_on": str,
+    "changes": list,
+}
+_LARGEST_WEIGHT = 1e15  # its square is still finite
 
 History = list[dict[str, float]]
 
@@ -54,9 +63,24 @@ class RunFolder:
         settings = storage.read_json(self.settings_file)
         manifest = settings if isinstance(settings, dict) else {}
         storage.check_format(manifest, self.path, _FORMAT, _VERSION)
-        if missing := {"config", "budget", "data", "computed_on", "changes"} - manifest.keys():
-            raise UserError(f"{self.settings_file} lacks {min(missing)!r}. Restore it.")
+        wrong = [key for key, kind in _FIELDS.items() if not isinstance(manifest.get(key), kind)]
+        if wrong := wrong or [key for key, x in manifest["data"].items() if not _is_source(x)]:
+            raise UserError(f"{self.settings_file} lacks a valid {wrong[0]!r}. Restore it.")
         return manifest
+
+    def has_reader(self) -> bool:
+        """Whether its reader is there, and whole."""
+        try:
+            return SavedReader.read(self.reader_file) is not None
+        except UserError:
+            return False
+
+    def has_history(self, history: History) -> bool:
+        """Whether its file has these rows, and perhaps later ones."""
+        try:
+            return storage.read_json(self.history_file)[: len(history)] == history
+        except (OSError, UserError, TypeError, KeyError):
+            return False
 
     def write_settings(self, settings: Mapping[str, Any]) -> None:
         storage.write_json(self.settings_file, {"format": _FORMAT, "version": _VERSION, **settings})
@@ -76,6 +100,8 @@ class RunFolder:
             yield
 
     def save_checkpoint(self, progress: Progress, arrays: Mapping[str, np.ndarray]) -> None:
+        if _has_diverged(arrays):
+            raise FloatingPointError
         with storage.replacing(self._latest) as partial:
             storage.write_archive(partial, asdict(progress), arrays)
             if self._latest.exists():
@@ -87,6 +113,8 @@ class RunFolder:
         for file in (self._latest, self._previous):
             try:
                 manifest, arrays = storage.read_archive(file)
+                if _has_diverged(arrays):
+                    raise storage.DamagedFileError
             except FileNotFoundError:
                 continue
             except storage.DamagedFileError:
@@ -103,6 +131,24 @@ class RunFolder:
                 "there still answers; train in another --run_dir."
             )
         return None
+
+
+def _is_source(source: Any) -> bool:
+    fields = [source.get("name"), source.get("sha256")] if isinstance(source, dict) else [None]
+    return source is None or all(isinstance(field, str) for field in fields)
+
+
+def _has_diverged(arrays: Mapping[str, np.ndarray]) -> bool:
+    return not all(
+        np.abs(array).max() < (_LARGEST_WEIGHT if name.startswith("weights/") else np.inf)
+        for name, array in arrays.items()
+    )
+
+
+def kept_row(history: History) -> dict[str, float]:
+    """The row whose weights are the run's reader. Format 1 marks none, and kept the best F1."""
+    marked = [row for row in history if row.get("kept")]
+    return marked[-1] if marked else max(history, key=lambda row: row["validation_f1"])
 
 
 def load_history(run_dir: storage.PathLike) -> History:

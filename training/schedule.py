@@ -11,7 +11,9 @@ from spanreader.models.settings import check_settings, setting
 class Budget:
     """Training ends at whichever limit comes first."""
 
-    epochs: float | None = setting(None, "Budget", "Passes over the data.", least=1e-9)
+    epochs: float | None = setting(
+        None, "Budget", "Passes over the data.", least=1e-9, below=10**15
+    )
     max_steps: int | None = setting(None, "Budget", "Updates.")
     max_minutes: float | None = setting(
         None, "Budget", "Minutes of training and validation, over all resumes.", least=1e-9
@@ -33,7 +35,9 @@ class Budget:
 class Cadence:
     """How often a run looks at itself. Neither setting changes the weights."""
 
-    evaluations: int = setting(10, "Budget", "Times to validate, evenly spread over the budget.")
+    evaluations: int = setting(
+        10, "Budget", "Times to validate, evenly spread over the budget.", below=10**15
+    )
     checkpoint_seconds: float = setting(60.0, "Budget", "Seconds between checkpoints.", least=0)
 
     def __post_init__(self) -> None:

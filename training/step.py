@@ -10,10 +10,10 @@ import tensorflow as tf
 from spanreader.layers import native
 from spanreader.models.span_model import SpanModel
 from spanreader.preprocessing.batches import Padder
-from spanreader.preprocessing.dataset import Shard, shard_signature, sharded_dataset
 from spanreader.preprocessing.pairs import Pair
 from spanreader.training.devices import Placement
 from spanreader.training.optimizers import WeightAverage, make_optimizer, optimizer_state
+from spanreader.training.shards import Shard, shard_signature, sharded_dataset
 
 
 class _Sums(NamedTuple):
@@ -70,6 +70,7 @@ class TrainingStep:
         Returns the batch's loss, which is not finite if the update was not, and the mean over the
         workers of their `votes`: with those, all workers decide alike when to stop.
         """
+        rate = min(rate, float(np.finfo(np.float32).max))
         inputs = (np.array(step, np.int64), np.array(rate, np.float32), np.array(votes, np.float32))
         loss, agreed = self._update(feed, *inputs)
         return float(loss), agreed.numpy()
@@ -127,7 +128,7 @@ class TrainingStep:
         with tf.GradientTape() as tape, keras.StatelessScope(states, True) as scope:
             with native.choose(bfloat16=self.config.mixed_precision):
                 outputs = self.model(shard.inputs, training=True)
-            loss = tf.reduce_sum(shard.weights * self.model.example_losses(outputs, shard.spans))
+            loss = tf.reduce_sum(shard.weights * self.model.example_losses(outputs, shard.targets))
             loss += share * sum(self.model.losses)
             scaled = loss * loss_scale
         gradients = tape.gradient(scaled, self.weights, unconnected_gradients="zero")

@@ -1,31 +1,63 @@
-"""Scores a model during training."""
+"""Scores a model during training, and calibrates its confidence."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from spanreader.inference.calibration import RIGHT_F1, Calibration
 from spanreader.inference.evaluation import score_texts
+from spanreader.inference.metrics import score_answer
 from spanreader.inference.network import Network
 from spanreader.preprocessing.examples import Example
-from spanreader.preprocessing.tokens import covering
+from spanreader.preprocessing.negatives import Negatives
+from spanreader.preprocessing.tokens import TokenTable, covering
 
 
 def measure(network: Network, examples: Sequence[Example]) -> dict[str, float]:
     """Loss, and EM and F1 both by span search and by separate argmax.
 
     The loss is the start's plus the end's cross-entropy for every model, so that curves compare.
+    Where some questions are unanswerable, a span that scores below "no answer" is withheld.
     """
     readings = network.read([(example.question, example.passage) for example in examples])
-    limit = network.config.answer_limit
     losses = [
         reading.loss(*covering(reading.offsets, *example.span))
         for example, reading in zip(examples, readings, strict=True)
         if reading and example.span
     ]
     scores = {"loss": float(np.mean(losses or [0]))}
-    if not np.isfinite(scores["loss"]):
-        raise FloatingPointError
-    searched = [r.best_spans(limit)[0].text if r else None for r in readings]
-    separate = [(r.separate_argmax().text or None) if r else None for r in readings]
-    scores |= score_texts(examples, searched)
-    return scores | {f"argmax_{name}": x for name, x in score_texts(examples, separate).items()}
+    least = 0 if any(example.unanswerable for example in examples) else -np.inf
+    for prefix, rankings in {
+        "": [r.best_spans(network.config.answer_limit) if r else [] for r in readings],
+        "argmax_": [r.separate_argmax() if r else [] for r in readings],
+    }.items():
+        texts = [x[0].text if x and x[0].logit > least else None for x in rankings]
+        both = score_texts(examples, texts)
+        scores |= {prefix + name: both[name] for name in ("exact_match", "f1")}
+    return scores
+
+
+def calibrate(network: Network, examples: Sequence[Example]) -> Calibration:
+    """Each question is asked of its own passage, and of one that does not hold its answer."""
+    config, random = network.config, np.random.default_rng(0)
+    table = TokenTable.of(
+        (text for x in examples for text in (x.question, x.passage)), config.tokenizer
+    )
+    candidates = Negatives(table).candidates(examples, config.max_passage_tokens)
+    asked = [(x.question, x.passage, x.answers) for x in examples]
+    asked += [
+        (example.question, others[random.integers(len(others))].text, ())
+        for example, others in zip(examples, candidates, strict=True)
+        if others
+    ]
+    readings = network.read([(question, passage) for question, passage, _ in asked])
+    found = [
+        (reading.best_spans(config.answer_limit)[0], gold)
+        for reading, (_, _, gold) in zip(readings, asked, strict=True)
+        if reading
+    ]
+    return Calibration.fit(
+        [answer.score for answer, _ in found],
+        [answer.logit for answer, _ in found],
+        [bool(gold) and score_answer(answer.text, gold)[1] >= RIGHT_F1 for answer, gold in found],
+    )

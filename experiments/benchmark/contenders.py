@@ -9,10 +9,9 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
-
 from spanreader import runtime
 from spanreader.experiments.benchmark.workload import Workload
+from spanreader.inference.backend import LOGITS
 from spanreader.preprocessing.batches import answering_batches
 
 Tasks = dict[str, Callable[[], float]]
@@ -23,9 +22,8 @@ def keras_reader(workload: Workload, stock: bool = False, bfloat16: bool = False
     if stock:
         os.environ["SPANREADER_NATIVE"] = "0"
     runtime.start_tensorflow(tuned=not stock)
-    from spanreader.inference.network import Network, parallel_tasks
+    from spanreader.inference.keras_backend import KerasBackend, parallel_tasks
     from spanreader.models.span_model import build_model
-    from spanreader.preprocessing.vocabulary import Vocabulary
     from spanreader.training.devices import Placement
     from spanreader.training.step import TrainingStep
 
@@ -39,7 +37,7 @@ def keras_reader(workload: Workload, stock: bool = False, bfloat16: bool = False
         model = build_model(config, workload.vectors)
     step, numbers = TrainingStep(model, placement), itertools.count()
     feed = step.feed(itertools.cycle(workload.batches), workload.padder)
-    network, pairs = Network(model, Vocabulary([])), workload.pairs
+    backend, pairs = KerasBackend(model), workload.pairs
 
     def train() -> float:
         for _ in workload.batches:
@@ -47,10 +45,9 @@ def keras_reader(workload: Workload, stock: bool = False, bfloat16: bool = False
         return len(pairs)
 
     def answer() -> float:
-        forward = network.forward
         inputs = [workload.padder.inputs([pairs[n] for n in b]) for b in answering_batches(pairs)]
         with ThreadPoolExecutor(1 if stock else parallel_tasks()) as pool:
-            list(pool.map(lambda batch: np.asarray(forward(batch)), inputs))
+            list(pool.map(lambda batch: backend.run(batch, LOGITS), inputs))
         return len(pairs)
 
     return {"train": train} if bfloat16 else {"train": train, "answer": answer}

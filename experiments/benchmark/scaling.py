@@ -124,12 +124,11 @@ def _train(sources: Sources, cache: Path, steps: int = 10) -> Tasks:
 
 
 def _answer(sources: Sources, cache: Path, words: int) -> Seconds:
-    from spanreader.inference.network import Network
     from spanreader.inference.reader import Reader
     from spanreader.models.span_model import build_model
 
     data = prepare_data(preset("sos"), sources, cache)
-    reader = Reader([Network(build_model(data.config, data.vectors), data.vocabulary)])
+    reader = Reader.from_model(build_model(data.config, data.vectors), data.encoder)
     text = (
         word for example in itertools.cycle(data.validation) for word in example.passage.split()
     )

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from keras import ops
 
-from spanreader.layers import native
+from spanreader.layers import native, portable
 from spanreader.layers.base import Layer, serializable
 from spanreader.layers.contracts import Attended, Shape, Tensor
 from spanreader.layers.dropout import Dropout
@@ -110,12 +110,12 @@ class MatchLSTM(Layer):
             weights = masked_softmax(scores, question_mask)
             _, state = self.cell(join([word, weighted_sum(question, weights)]), state)
             after = ops.where(is_word > 0, join(list(state)), before)
-            return (after, weights), (after, weights)  # TensorFlow's scan emits only its carry
+            return after, weights
 
         # One tensor, because TensorFlow's scan fails on several whose length is unknown.
         by_time = ops.swapaxes(join([passage, self.to_query(passage), present]), 0, 1)
         start = (initial, ops.zeros_like(question[:, :, 0]))
-        _, (states, weights) = ops.scan(step, start, by_time, reverse=reverse)
+        states, weights = portable.scan(step, start, by_time, reverse)
         states = ops.swapaxes(states, 0, 1)[:, :, : self.units]
         return states * present, ops.swapaxes(weights, 0, 1) * present
 

@@ -1,9 +1,11 @@
 """The contract of a decoder."""
 
+from typing import Any
+
 from keras import ops
 
 from spanreader.layers.base import Layer
-from spanreader.layers.contracts import Tensor
+from spanreader.layers.contracts import Targets, Tensor
 from spanreader.layers.decoders.loss import span_loss
 from spanreader.layers.linear import Linear
 from spanreader.layers.masking import penalty
@@ -21,9 +23,9 @@ class Decoder(Layer):
 
     reads_question = False  # if so, `call` also takes the encoded question and its mask
 
-    def loss(self, logits: Logits, spans: Tensor, joint_length: int | None = None) -> Tensor:
-        """One value for each row. The arguments are `span_loss`'s."""
-        return span_loss(logits["start_logits"], logits["end_logits"], spans, joint_length)
+    def loss(self, logits: Logits, targets: Targets | Tensor, *options: Any) -> Tensor:
+        """One value for each row. The targets and options are `span_loss`'s."""
+        return span_loss(logits["start_logits"], logits["end_logits"], targets, *options)
 
 
 def head(name: str) -> Linear:

@@ -5,9 +5,9 @@ from typing import Any
 
 from keras import ops
 
-from spanreader.layers import native
+from spanreader.layers import native, portable
 from spanreader.layers.base import serializable
-from spanreader.layers.contracts import Features, Shape, Tensor
+from spanreader.layers.contracts import Features, Shape, Targets, Tensor
 from spanreader.layers.decoders.base import Decoder, Logits, word_logits
 from spanreader.layers.decoders.loss import span_loss
 from spanreader.layers.decoders.scorers import HighwayMaxout, MLPScorer
@@ -78,7 +78,7 @@ class DynamicDecoder(Decoder):
                 logits = self._logits(inputs)
             history.append(logits)
             ran.append(running)
-            before, estimates = estimates, ops.cast(ops.argmax(logits, axis=-1), "int32")
+            before, estimates = estimates, portable.argmax(logits)
 
         return {
             "start_logits": history[-1][:, 0],
@@ -92,7 +92,7 @@ class DynamicDecoder(Decoder):
         words, mask, state, first, last, for_start, for_end = inputs
         start = word_logits(self.scorers[0](words, for_start, join([state, first, last])), mask)
         if self.end_sees_start:
-            first = pick(words, ops.argmax(start, axis=-1))
+            first = pick(words, portable.argmax(start))
         end = word_logits(self.scorers[1](words, for_end, join([state, first, last])), mask)
         return ops.stack([start, end], axis=1)
 
@@ -104,10 +104,11 @@ class DynamicDecoder(Decoder):
         revised = self._logits([ops.take(tensor, rows, axis=0) for tensor in inputs])
         return ops.scatter_update(logits, rows[:, None], revised)
 
-    def loss(self, logits: Logits, spans: Tensor, joint_length: int | None = None) -> Tensor:
+    def loss(self, logits: Logits, targets: Targets | Tensor, *options: Any) -> Tensor:
         each = logits["iteration_logits"]
         losses = [
-            span_loss(each[:, iteration, 0], each[:, iteration, 1], spans, joint_length)
+            span_loss(each[:, iteration, 0], each[:, iteration, 1], targets, *options)
             for iteration in range(self.iterations)
         ]
-        return ops.sum(ops.stack(losses, axis=1) * logits["iteration_ran"], axis=1)
+        ran = logits["iteration_ran"][: ops.shape(losses[0])[0]]  # by each row's own passage
+        return ops.sum(ops.stack(losses, axis=1) * ran, axis=1)

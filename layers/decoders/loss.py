@@ -1,26 +1,48 @@
-"""Cross-entropy of gold spans."""
+"""Cross-entropy of target spans."""
 
 from keras import ops
 
-from spanreader.layers.contracts import Tensor
+from spanreader.layers.contracts import Targets, Tensor
+from spanreader.layers.masking import penalty
 
 
-def span_loss(start: Tensor, end: Tensor, spans: Tensor, joint_length: int | None = None) -> Tensor:
-    """The negative log-probability of each row's gold spans, averaged over those spans.
+def span_loss(
+    start: Tensor,
+    end: Tensor,
+    targets: Targets | Tensor,
+    joint_length: int | None = None,
+    no_answer: bool = False,
+) -> Tensor:
+    """For each row, the negative log-probability of its target spans, weighted by their shares.
 
     Args:
-        start, end: masked logits, (batch, words).
-        spans: (batch, count, 2), first and last word of each gold span; -1 pads the count.
+        start, end: masked logits, (passages, words).
+        targets: or only their spans.
         joint_length: None for one softmax over starts and another over ends. Otherwise one softmax
             runs over all spans of at most this many words.
+        no_answer: the softmax has one more choice, of logit 0, which is the target of a row without
+            spans. A row's other passages are then also a row of that kind.
     """
-    spans = ops.cast(spans, "int32")
-    share = ops.cast(spans[:, :, 0] >= 0, start.dtype)
-    share /= ops.sum(share, axis=1, keepdims=True)
+    spans, shares, owners = targets if isinstance(targets, Targets) else Targets(targets)
+    spans, rows = ops.cast(spans, "int32"), ops.shape(spans)[0]
+    if shares is None:
+        shares = ops.cast(spans[:, :, 0] >= 0, start.dtype)
+        shares /= ops.maximum(ops.sum(shares, axis=1, keepdims=True), 1)
     spans = ops.maximum(spans, 0)
-    gold = ops.take_along_axis(start, spans[:, :, 0], axis=1)
-    gold += ops.take_along_axis(end, spans[:, :, 1], axis=1)
-    return _log_normalizer(start, end, joint_length) - ops.sum(share * gold, axis=1)
+    gold = ops.take_along_axis(start[:rows], spans[:, :, 0], axis=1)
+    gold += ops.take_along_axis(end[:rows], spans[:, :, 1], axis=1)
+
+    totals = _log_normalizer(start, end, joint_length)
+    total, rivals = totals[:rows], None
+    if owners is not None:
+        passages = ops.arange(ops.shape(totals)[0])
+        owned = ops.equal(owners, passages[:rows, None])  # (rows, passages)
+        total = ops.logsumexp(totals + penalty(owned, "float32"), axis=1)
+        others = ops.logical_and(owned, passages >= rows)
+        rivals = ops.logsumexp(totals + penalty(others, "float32"), axis=1)
+    if no_answer:
+        total = ops.softplus(total) + (0 if rivals is None else ops.softplus(rivals))
+    return total - ops.sum(shares * gold, axis=1)
 
 
 def _log_normalizer(start: Tensor, end: Tensor, joint_length: int | None) -> Tensor:

@@ -3,16 +3,17 @@
 import keras
 from keras import ops
 
+from spanreader.layers import portable
 from spanreader.layers.contracts import Tensor
 
 
 def distinct_rows(rows: Tensor) -> tuple[Tensor, Tensor]:
     """`(distinct, index)` with `distinct[index] == rows`.
 
-    Other backends need static shapes, so there every row counts as distinct.
+    ONNX lacks the op, and other backends need static shapes: there every row counts as distinct.
     """
-    if keras.backend.backend() != "tensorflow":
-        return rows, ops.arange(rows.shape[0])
+    if keras.backend.backend() != "tensorflow" or portable.is_tracing():
+        return rows, ops.arange(ops.shape(rows)[0])
     import tensorflow as tf
 
     distinct, index = tf.raw_ops.UniqueV2(x=rows, axis=[0])

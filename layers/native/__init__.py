@@ -44,15 +44,6 @@ def kernels() -> "Kernels | None":
         return _load(_choice.get().bfloat16)
 
 
-def is_compiled() -> bool:
-    """Whether `kernels` would return at once."""
-    if _load.cache_info().currsize or keras.backend.backend() != "tensorflow":
-        return True
-    from spanreader.layers.native.build import is_cached
-
-    return is_cached()
-
-
 @functools.cache
 def _load(bfloat16: bool) -> "Kernels | None":
     if keras.backend.backend() != "tensorflow":

@@ -1,6 +1,5 @@
 """Compiles the kernels against the installed TensorFlow, once for each source, version and CPU."""
 
-import functools
 import hashlib
 import logging
 import os
@@ -41,14 +40,6 @@ def load_library() -> Any | None:
         reason = f"they could not be loaded ({str(error).splitlines()[0]})"
     log.warning("Using stock Keras, which is slower than the native kernels: %s.", reason)
     return None
-
-
-@functools.cache
-def is_cached() -> bool:
-    try:
-        return _is_whole(_cached_path(_compiler()))
-    except (OSError, subprocess.CalledProcessError):
-        return False
 
 
 def _compiler() -> list[str]:

@@ -6,7 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from spanreader.preprocessing.batches import Padder, input_shapes, target_spans
+from spanreader.layers.contracts import Targets
+from spanreader.preprocessing.batches import (
+    Padder,
+    input_shapes,
+    owners,
+    target_shares,
+    target_spans,
+)
+from spanreader.preprocessing.generated import generated_dataset
 from spanreader.preprocessing.pairs import Pair
 
 
@@ -14,7 +22,7 @@ class Shard(NamedTuple):
     """Some rows of a batch. Threads, replicas and accumulation each take whole shards."""
 
     inputs: Any
-    spans: Any
+    targets: Targets
     weights: Any  # for each row; over the whole batch they add up to 1
     number: Any
 
@@ -28,7 +36,8 @@ def sharded_dataset(
         rows = batch[number::shard_count]
         weights = np.full(len(rows) or 1, len(rows) and 1 / len(batch), np.float32)
         rows = rows or batch[:1]  # an epoch's last batch may not go round: a row without weight
-        return Shard(padder.inputs(rows), target_spans(rows), weights, number)
+        targets = Targets(target_spans(rows), target_shares(rows), np.array(owners(rows)))
+        return Shard(padder.inputs(rows), targets, weights, number)
 
     def elements() -> Iterator[tuple[Shard, ...]]:
         for batch in batches:
@@ -36,13 +45,17 @@ def sharded_dataset(
                 yield tuple(shard(batch, number) for number in group)
 
     signature = (shard_signature(list(padder.extras)),) * len(groups[0])
-    return tf.data.Dataset.from_generator(elements, output_signature=signature).prefetch(4)
+    return generated_dataset(elements(), signature)
 
 
 def shard_signature(extras: Sequence[str]) -> Shard:
     return Shard(
         {name: tf.TensorSpec(shape, tf.int32) for name, shape in input_shapes(extras).items()},
-        tf.TensorSpec((None, None, 2), tf.int32),
+        Targets(
+            tf.TensorSpec((None, None, 2), tf.int32),
+            tf.TensorSpec((None, None), tf.float32),
+            tf.TensorSpec((None,), tf.int32),
+        ),
         tf.TensorSpec((None,), tf.float32),
         tf.TensorSpec((), tf.int32),
     )

@@ -1,0 +1,74 @@
+"""Derives an ONNX graph from a Keras model."""
+
+import logging
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import onnx
+import tensorflow as tf
+import tf2onnx
+
+from spanreader.errors import UserError
+from spanreader.inference.backend import OUTPUTS
+from spanreader.layers import portable
+from spanreader.models.span_model import SpanModel
+from spanreader.preprocessing.batches import input_shapes
+
+_OPSET = 18
+
+
+def derive_graph(model: SpanModel) -> bytes:
+    """It takes the model's inputs and the table "vectors", and gives `OUTPUTS`.
+
+    The model is used up: its own table is unplugged.
+    """
+    shapes = input_shapes(model.config.extra_inputs)
+    signature = [tf.TensorSpec(shape, tf.int32, name) for name, shape in shapes.items()]
+    signature.append(tf.TensorSpec((None, model.vectors.shape[1]), tf.float16, "vectors"))
+
+    def forward(*inputs: tf.Tensor) -> dict[str, tf.Tensor]:
+        model.embedder.vectors = lambda ids: tf.cast(tf.gather(inputs[-1], ids), tf.float32)
+        with portable.tracing():
+            outputs = model(dict(zip(shapes, inputs[:-1], strict=True)))
+        return {name: outputs[name] for name in OUTPUTS}
+
+    logging.getLogger("tf2onnx").setLevel(logging.CRITICAL)
+    graph, _ = tf2onnx.convert.from_function(
+        tf.function(forward, autograph=False),
+        signature,
+        opset=_OPSET,
+        custom_op_handlers={portable.OP: (_name_recurrence, [])},
+    )
+    try:
+        onnx.checker.check_model(graph)
+    except onnx.checker.ValidationError as error:
+        raise UserError(
+            f"The model has no ONNX form ({str(error).splitlines()[0]}). Export it as .npz."
+        ) from None
+    return bytes(graph.SerializeToString())
+
+
+def quantized(graph: bytes) -> bytes:
+    """With int8 weights in its products and LSTMs. Seven bits keep AVX2's sums from overflowing."""
+    from onnxruntime.quantization import quantize_dynamic
+
+    with tempfile.TemporaryDirectory() as folder:
+        plain, result = Path(folder, "plain.onnx"), Path(folder, "int8.onnx")
+        plain.write_bytes(graph)
+        logging.disable()  # it gives advice through the root logger
+        try:
+            quantize_dynamic(plain, result, ["MatMul", "LSTM"], per_channel=True, reduce_range=True)
+        finally:
+            logging.disable(logging.NOTSET)
+        return result.read_bytes()
+
+
+def _name_recurrence(graph: Any, node: Any, *_: Any, **__: Any) -> None:
+    directions, gates, units = graph.get_shape(node.input[2])  # of the recurrent kernels
+    node.type = "LSTM" if gates == 4 * units else "GRU"
+    node.attr.clear()
+    node.set_attr("hidden_size", units)
+    node.set_attr("direction", "forward" if directions == 1 else "bidirectional")
+    if node.type == "GRU":
+        node.set_attr("linear_before_reset", 1)  # Keras's `reset_after`
