@@ -7,25 +7,23 @@ import json
 import sys
 from collections.abc import Sequence
 
-from spanreader import runtime
 from spanreader.command import Command
 from spanreader.data_flags import add_data_flags, data_options, find_data_file
 from spanreader.errors import UserError
 from spanreader.inference.evaluation import evaluate_predictions, evaluate_reader
-from spanreader.inference.reader import Reader
+from spanreader.reader_flags import add_reader_flags, load_reader, reader_files
 
 OUTPUTS = ("output", "details", "report")
 ONLY_FOR_A_READER = (
-    "run_dir max_answer_tokens separate_argmax min_confidence whole_articles output"
+    "run_dir weights glove attention_class max_answer_tokens "
+    "separate_argmax min_confidence whole_articles output"
 ).split()
 
 
 def define_flags() -> Command:
     command = Command(__doc__)
     add_data_flags(command)
-    command.flag("Reader", "run_dir", list, "A run or saved reader; several for an ensemble.")
-    command.flag("Reader", "max_answer_tokens", int, "The longest answer. Unset: the reader's own.")
-    command.flag("Reader", "threads", int, "CPU cores to use. Unset: all.")
+    add_reader_flags(command)
     command.flag("Answers", "predictions", str, "An {id: answer} file to score, and no reader.")
     command.flag("Answers", "separate_argmax", bool, "Pick start and end apart, as the reports do.")
     command.flag("Answers", "min_confidence", float, "Abstain below this confidence, from 0 to 1.")
@@ -44,18 +42,16 @@ def define_flags() -> Command:
 def evaluate(command: Command) -> None:
     flags = command.flags
     options = {"details": flags.details, "report": flags.report, **data_options(command)}
+    extra = [name for name in ONLY_FOR_A_READER if flags[name].value]
+    if flags.predictions is not None and extra:
+        raise UserError(f"--{extra[0]} does not apply to --predictions. Leave one out.")
+    files, data_file = reader_files(command), find_data_file(command)
+    command.check_outputs(OUTPUTS, ["data_file", "predictions"], [data_file, *files])
     if flags.predictions is not None:
-        if extra := [name for name in ONLY_FOR_A_READER if flags[name].present]:
-            raise UserError(f"--{extra[0]} does not apply to --predictions. Leave one out.")
-        data_file = find_data_file(command)
-        command.check_outputs(OUTPUTS, ["data_file", "predictions"])
         scores = evaluate_predictions(flags.predictions, data_file, **options)
     else:
-        data_file = find_data_file(command)
-        command.check_outputs(OUTPUTS, ["data_file"])
-        runtime.start_tensorflow(flags.threads)
         scores = evaluate_reader(
-            Reader.load(*flags.run_dir or [], max_answer_tokens=flags.max_answer_tokens),
+            load_reader(command),
             data_file,
             separate_argmax=bool(flags.separate_argmax),
             min_confidence=flags.min_confidence,

@@ -23,11 +23,11 @@ from spanreader.data_flags import add_data_flags, data_options, find_data_file
 from spanreader.errors import UserError
 from spanreader.experiments.records import RESULTS, load_records, read_spans
 from spanreader.inference.comparison import compare
-from spanreader.inference.evaluation import best_answers, read_scorable, score_texts
+from spanreader.inference.evaluation import best_answers, protect_inputs, read_scorable, score_texts
 from spanreader.inference.predictions import Prediction, read_predictions
 from spanreader.inference.reader import Reader
 from spanreader.inference.report import write_report
-from spanreader.inference.saved import SHIPPED, find_reader
+from spanreader.inference.saved import SHIPPED, files_of, find_reader
 from spanreader.inference.search import Answer
 from spanreader.inference.system import System
 from spanreader.preprocessing.examples import Example
@@ -56,6 +56,9 @@ def compare_systems(
         columns, score_anyway: as in `evaluate_reader`.
     """
     sides = [_seeds(a), _seeds(b)]
+    protect_inputs(
+        [report], [data_file, *(x for side in sides for x in side.values() if isinstance(x, Path))]
+    )
     examples = read_scorable(data_file, columns, score_anyway)
 
     def predictions(seed: Reader | Path) -> Sequence[Prediction]:
@@ -64,7 +67,7 @@ def compare_systems(
         if _is_record(seed):
             return _recorded_answers(seed, examples, data_file)
         if _is_reader(seed):
-            return best_answers(Reader.load(seed, attention=attention), examples)
+            return best_answers(Reader.load(seed, attention=attention, threads=threads), examples)
         return read_predictions(seed, examples, data_file)
 
     systems = [
@@ -116,7 +119,9 @@ def _is_record(path: Path) -> bool:
 
 
 def _is_reader(path: Path) -> bool:
-    return not _is_record(path) and (path.is_dir() or path.suffix == ".npz" or is_zipfile(path))
+    if path.is_dir():
+        return not _is_record(path)
+    return path.suffix in (".npz", ".onnx") or is_zipfile(path)
 
 
 def _recorded_answers(
@@ -180,13 +185,12 @@ def print_comparison(command: Command) -> None:
             "Join seeds with commas, or put their pattern in quotes."
         )
     paths = [path for name in command.names for path in _find(name).values()]
-    inside = [file for path in paths for file in path.rglob("*") if file.suffix != ".html"]
+    inside = [
+        x for path in paths for x in (files_of(path) if _is_reader(path) else path.glob("*.json*"))
+    ]
     data_file = find_data_file(command)
-    command.check_outputs(["report"], ["data_file"])
-    if flags.report and Path(flags.report).resolve() in map(Path.resolve, [*paths, *inside]):
-        raise UserError(f"--report is the input {flags.report}. Name a new file.")
-    if any(map(_is_reader, paths)):
-        runtime.start_tensorflow(flags.threads)
+    command.check_outputs(["report"], ["data_file"], [data_file, *paths, *inside])
+    runtime.as_script(flags.threads)
     a, b = command.names
     options = {"report": flags.report, "attention": flags.attention_class, "threads": flags.threads}
     result = compare_systems(a, b, data_file, **options, **data_options(command))

@@ -51,6 +51,7 @@ def evaluate_reader(
         columns: the file's own names for its columns, as in `{"passage": "body"}`.
         score_anyway: go on although most answers are not in their passages.
     """
+    protect_inputs([output, details, report], [data_file])
     examples = read_scorable(data_file, columns, score_anyway)
     if output is not None:
         require_distinct_ids(examples, data_file)
@@ -81,6 +82,7 @@ def evaluate_predictions(
     score_anyway: bool = False,
 ) -> dict[str, float]:
     """As `evaluate_reader`, for an `{id: answer}` file. A question that it lacks scores 0."""
+    protect_inputs([details, report], [data_file, predictions])
     examples = read_scorable(data_file, columns, score_anyway)
     texts = read_predictions(predictions, examples, data_file)
     return _score(Path(predictions).name, examples, texts, data_file, details, report)
@@ -101,6 +103,14 @@ def detail_rows(
     if min_confidence is not None:
         raise UserError("--min_confidence does not apply to a predictions file. Leave it out.")
     return rows_of(examples, read_predictions(system, examples, data_file))
+
+
+def protect_inputs(outputs: Sequence[PathLike | None], inputs: Sequence[PathLike]) -> None:
+    """For callers from Python, whose arguments no `Command` has checked."""
+    files = [file for path in inputs if (file := Path(path).expanduser()).is_file()]
+    for output in (Path(path).expanduser() for path in outputs if path is not None):
+        if output.exists() and any(map(output.samefile, files)):
+            raise UserError(f"{output} is an input, and cannot also be an output. Name a new file.")
 
 
 def read_scorable(
@@ -134,13 +144,9 @@ def best_answers(
 ) -> list[Answer]:
     """An empty answer stands for none."""
     pairs = [(example.question, example.passage) for example in examples]
-    if min_confidence is not None:
-        raise UserError("This reader gives no confidence. Leave --min_confidence out.")
-    if separate_argmax:
-        readings = reader._only_network("--separate_argmax").read(pairs)
-        rankings = [[reading.separate_argmax()] if reading else [] for reading in readings]
-    else:
-        rankings = reader.answer_batch(pairs)
+    rankings = reader.answer_batch(
+        pairs, min_confidence=min_confidence, separate_argmax=separate_argmax
+    )
     answers = [ranking[0] if ranking else NO_ANSWER for ranking in rankings]
     if separate_argmax and min_confidence is None:
         given = zip(examples, answers, strict=True)
@@ -151,7 +157,7 @@ def best_answers(
 
 def certainty(answer: Answer) -> float:
     """The confidence, or the score where the reader has none."""
-    return answer.score
+    return answer.score if answer.confidence is None else answer.confidence
 
 
 def score_texts(examples: Sequence[Example], texts: Sequence[str | None]) -> dict[str, float]:
@@ -186,7 +192,7 @@ def _best_thresholds(examples: Sequence[Example], answers: Sequence[Answer]) -> 
 
 
 def _count_long_answers(reader: Reader, examples: Sequence[Example]) -> None:
-    limit, tokenizer = reader.max_answer_tokens, reader._networks[0].config.tokenizer
+    limit, tokenizer = reader.max_answer_tokens, reader.config.tokenizer
     beyond = sum(
         all(len(token_offsets(answer, tokenizer)) > limit for answer in example.answers)
         for example in examples

@@ -50,7 +50,10 @@ def _read_answers(path: storage.PathLike) -> dict[str, str]:
     if len(values) != 1 or not isinstance(values[0], dict):
         raise UserError(f'{file} is not a predictions file. Give one object, {{"id": "answer"}}.')
     if wrong := [id_ for id_, answer in values[0].items() if not isinstance(answer, str)]:
-        raise UserError(f"{file}: the answer to {name_some(wrong)} is not text. Put it in quotes.")
+        raise UserError(
+            f"{file}: the answer to {name_some(wrong)} is not text. Put it in quotes, or write "
+            '"" for no answer.'
+        )
     return values[0]
 
 

@@ -9,7 +9,7 @@ from spanreader.preprocessing.downloads import given_or_official
 
 
 def add_data_flags(command: Command) -> None:
-    command.flag("Data", "data_file", str, "Questions and answers. Unset: SQuAD's dev, downloaded.")
+    command.flag("Data", "data_file", str, "A labelled file, or squad-2.0. Unset: SQuAD 1.1's dev.")
     command.flag("Data", "columns", list, "The file's own names, as in passage=body,question=q.")
     command.flag("Data", "score_anyway", bool, "Even if most answers are not in their passages.")
     command.flag("Data", "cache_dir", str, "For the download. Unset: the user's cache.")

@@ -14,7 +14,7 @@ from spanreader.experiments.intervals import breakdowns, scores_with_intervals
 from spanreader.experiments.records import RESULTS, load_records, read_spans, write_record
 from spanreader.inference.bootstrap import paired_test
 from spanreader.preprocessing.examples import Example, read_examples
-from tests.helpers import SAMPLE, write_flat
+from tests.helpers import ROOT, SAMPLE, write_flat
 from tests.processes import refusal, succeed
 
 
@@ -122,10 +122,13 @@ def test_a_record_is_compared_only_on_its_own_data_file(files):
             compare_systems("results/all", "results/all", "other.jsonl")
 
 
-def test_a_run_a_reader_and_their_predictions_are_the_same_system(trained, tmp_path):
-    reader, dev = Reader.load(trained), SAMPLE / "dev.json"
+@pytest.mark.parametrize(
+    "path", ["shipped", ROOT / "tests/released/format-1/run"], ids=["onnx", "run"]
+)
+def test_a_path_its_reader_and_their_predictions_are_the_same_system(path, tmp_path):
+    reader, dev = Reader.load(path), SAMPLE / "dev.json"
     f1 = evaluate_reader(reader, dev, output=tmp_path / "answers.json")["f1"]
-    result = compare_systems(tmp_path / "answers.json", [reader, trained], dev)
+    result = compare_systems(tmp_path / "answers.json", [reader, path], dev)
     assert list(result["b"]["seed_f1"].values()) == pytest.approx([f1, f1])
     assert result["f1_interval"] == [0, 0]
     assert "too few passages" in result["verdict"]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from spanreader import Answer, UserError, evaluate_predictions
 from spanreader.inference import search
 from spanreader.inference.metrics import score_answer
-from spanreader.inference.search import NO_ANSWER, Reading, combine
+from spanreader.inference.search import Reading, combine
 from tests.helpers import assert_close, write_flat
 from tests.reference import softmax
 
@@ -25,8 +25,8 @@ def reading(start, end, joint_length=None):
 def test_span_search_finds_what_separate_argmax_misses():
     crossed = reading([0, 0, 9], [9, 0, 1])
     assert crossed.best_spans(15)[0].text == "c"
-    assert crossed.separate_argmax() == NO_ANSWER
-    assert reading([0, 9, 0], [0, 0, 9]).separate_argmax().text == "b c"
+    assert crossed.separate_argmax() == []
+    assert reading([0, 9, 0], [0, 0, 9]).separate_argmax()[0].text == "b c"
 
 
 @given(st.integers(1, 12), st.integers(1, 6), st.integers(1, 30), st.sampled_from([7, 2**20]))
@@ -55,8 +55,8 @@ def test_after_a_joint_softmax_a_start_or_end_has_the_probability_of_its_spans(l
 def test_separate_argmax_ignores_a_drift_that_a_joint_softmax_cannot_see():
     drift = 5 * np.arange(6)
     start, end = drift + np.array([0, 0, 9, 0, 0, 0]), np.array([0, 0, 9, 0, 0, 0]) - drift
-    assert reading(start, end).separate_argmax() == NO_ANSWER
-    assert reading(start, end, joint_length=3).separate_argmax().text == "c"
+    assert reading(start, end).separate_argmax() == []
+    assert reading(start, end, joint_length=3).separate_argmax()[0].text == "c"
 
 
 def test_an_ensemble_averages_by_character_offsets():
