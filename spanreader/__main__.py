@@ -17,6 +17,7 @@ COMMANDS = {
         "experiments.results_command",
         "write the tables and figures, or compare run folders",
     ),
+    "robustness": ("experiments.benchmark.robustness", "test a reader on harder input"),
     "benchmark": ("experiments.benchmark.command", "measure speed and memory"),
 }
 
