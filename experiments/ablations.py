@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from spanreader.experiments.declared import Experiment, declared_runs
+from spanreader.experiments.declared import Experiment, Study
 from spanreader.experiments.records import Record, Records
 from spanreader.models.config import Config
 from spanreader.models.settings import as_flag
@@ -32,7 +32,7 @@ class Ablation:
 def recorded_ablations(records: Records, trials: bool = False) -> list[Ablation]:
     return [
         Ablation(x, records[x.name], records[x.against])
-        for x in declared_runs()
+        for x in Study().runs
         if x.against and x.trial == trials and {x.name, x.against} <= records.keys()
     ]
 

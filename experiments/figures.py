@@ -1,20 +1,20 @@
-"""Figures from the records, and attention heat maps from a saved reader."""
+"""Figures from the project's records, and from a user's study."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+import statistics
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from spanreader.experiments.ablations import Ablation, noise, recorded_ablations, seed_spread
-from spanreader.experiments.intervals import ANSWER_LENGTHS, QUESTION_WORDS
-from spanreader.experiments.published import KING, PAPERS, PUBLISHED, REPORTS
-from spanreader.experiments.records import Records
+from spanreader.experiments.published import KING, PAPERS, REPORTS
+from spanreader.experiments.records import Record, Records
+from spanreader.experiments.tables import best_of_rows
+from spanreader.experiments.variants import Variant, differing_settings
+from spanreader.inference.groups import ANSWER_LENGTHS, QUESTION_WORDS
 from spanreader.training.curves import COLOURS, MARKERS, plot_histories
-
-if TYPE_CHECKING:
-    from spanreader.inference.reader import Reader
 
 # The training curves that each report compares, and our own.
 _COMPARISONS = {
@@ -36,13 +36,58 @@ def record_figures(records: Records) -> dict[str, Figure]:
     }
     if presets := {name: records[name] for name in REPORTS if name in records}:
         figures["f1-by-minutes"] = plot_f1_by_minutes(presets)
-    if king := {name: records[name] for name in KING if name in records}:
+    if king := {name: [records[name]] for name in KING if name in records}:
         figures["f1-by-question"] = plot_breakdowns(king)
-    if papers := {name: records[name]["history"] for name in PAPERS if name in records}:
+    if papers := {name: x["history"] for name, x in best_of_rows(records, list(PAPERS)).items()}:
         figures["curves-papers"] = plot_histories(papers)
     if ablations := recorded_ablations(records):
         figures["ablations"] = plot_ablations(ablations, noise(seed_spread(records)))
     return figures
+
+
+def study_figures(variants: Sequence[Variant]) -> dict[str, Figure]:
+    """The first seed's curves and the breakdowns of what was chosen, and each sweep."""
+    chosen, figures = [each for each in variants if each.chosen] or variants, {}
+    if histories := {each.name: each["history"] for each in chosen if each["history"]}:
+        figures["runs"] = plot_histories(histories)
+    if scored := {x.name: x.runs for x in variants if x.chosen and x.scores("dev")}:
+        figures["f1-by-question"] = plot_breakdowns(scored)
+    # Run folders name no sweep, so whatever differs among them counts as swept.
+    plain = [each for each in variants if each.settings and not each["entry"]]
+    keys = differing_settings(plain)
+    points = [(x, x["swept"]) for x in variants if x["swept"]]
+    points += [(x, {key: x.settings.get(key) for key in keys}) for x in plain]
+    for key in dict.fromkeys(key for _, swept in points for key in swept):
+        figures[f"sweep-{key}"] = plot_sweep(key, points)
+    return figures
+
+
+def plot_sweep(key: str, points: Sequence[tuple[Variant, Mapping[str, Any]]]) -> Figure:
+    """Validation F1 against one setting, with a line for each entry and value of the others."""
+    lines: dict[str, list[tuple[Any, Variant]]] = {}
+    for variant, swept in points:
+        if key in swept:
+            others = [f"{name}={x}" for name, x in swept.items() if name != key]
+            label = ", ".join(filter(None, [variant["entry"], *others]))
+            lines.setdefault(label or "Runs", []).append((swept[key], variant))
+    values = list(dict.fromkeys(value for line in lines.values() for value, _ in line))
+    numeric = all(type(value) in (int, float) for value in values)
+    places = {value: value if numeric else place for place, value in enumerate(values)}
+    figure = _figure(4)
+    axes = figure.subplots()
+    for label, line in lines.items():
+        line.sort(key=lambda point: places[point[0]])
+        x, seeds = [places[value] for value, _ in line], [v.scores("validation") for _, v in line]
+        colour = _line(axes, label, x, list(map(statistics.mean, seeds)), "-" * numeric)
+        for place, scores in zip(x, seeds, strict=True):
+            axes.scatter([place] * len(scores), scores, s=10, color=colour, alpha=0.5)
+    if numeric and 0 < 3 * min(values) <= max(values):
+        axes.set_xscale("log")
+    axes.set_xticks(list(places.values()), list(map(str, places)), parse_math=False)
+    axes.minorticks_off()
+    axes.set(xlabel=key, ylabel="Validation F1 (%): the mean, and each seed")
+    _legend(figure, axes, lines, min(3, len(lines)))
+    return figure
 
 
 def plot_ablations(ablations: Sequence[Ablation], margin: float) -> Figure:
@@ -84,7 +129,8 @@ def plot_f1_by_minutes(records: Records) -> Figure:
     return figure
 
 
-def plot_breakdowns(records: Records) -> Figure:
+def plot_breakdowns(records: Mapping[str, Sequence[Record]]) -> Figure:
+    """Each name's mean over its seeds."""
     figure = _figure(3.8)
     panels = [
         ("by_question_word", QUESTION_WORDS, "Question word", ""),
@@ -94,29 +140,14 @@ def plot_breakdowns(records: Records) -> Figure:
         figure.subplots(1, 2, sharey=True), panels, strict=True
     ):
         nudges = np.linspace(-0.3, 0.3, len(records)) * (not line)  # so that ties show
-        for nudge, (name, record) in zip(nudges, records.items(), strict=True):
-            scores = record["scores"]["dev"][record["main"]][key]
-            f1 = [scores[group]["f1"] if group in scores else np.nan for group in groups]
+        for nudge, (name, seeds) in zip(nudges, records.items(), strict=True):
+            scores = [seed["scores"]["dev"][seed["main"]][key] for seed in seeds]
+            f1 = [np.mean([x[g]["f1"] if g in x else np.nan for x in scores]) for g in groups]
             _line(axes, name, [place + nudge for place in range(len(groups))], f1, line)
         axes.set_xticks(range(len(groups)), groups)
         axes.set(xlabel=label, ylabel="Dev F1 (%)")
         axes.label_outer()
-    figure.legend(axes.lines, records, loc="outside lower center", ncols=5)
-    return figure
-
-
-def plot_attention(reader: "Reader", question: str, passage: str) -> Figure:
-    """The weight that each passage word gives each question word, in the first window."""
-    network = reader._only_network("An attention map")
-    window = slice(network.config.max_passage_tokens)
-    question_tokens, passage_tokens, weights = network.attention(question, passage, window)
-    size = (max(5, 1.8 + 0.22 * len(passage_tokens)), 1.8 + 0.22 * len(question_tokens))
-    figure = Figure(figsize=size, dpi=110, layout="constrained")
-    axes = figure.subplots()
-    figure.colorbar(axes.imshow(weights.T, cmap="cividis", aspect="auto"), label="Weight")
-    axes.set_xticks(range(len(passage_tokens)), passage_tokens, rotation=90, parse_math=False)
-    axes.set_yticks(range(len(question_tokens)), question_tokens, parse_math=False)
-    axes.set(xlabel="Passage", ylabel="Question")
+    _legend(figure, axes, records, max(1, 100 // max(len(name) + 2 for name in records)))
     return figure
 
 
@@ -124,9 +155,16 @@ def _figure(height: float) -> Figure:
     return Figure(figsize=(9, height), dpi=110, layout="constrained")
 
 
-def _line(axes: Axes, name: str, x: Sequence, y: Sequence[float], line: str = "-") -> None:
-    """Each preset has the same colour and marker in every figure."""
-    index = list(PUBLISHED).index(name) if name in PUBLISHED else len(axes.lines)
+def _line(axes: Axes, name: str, x: Sequence, y: Sequence[float], line: str = "-") -> str:
+    """Returns its colour."""
+    index = len(axes.lines)
     colour, marker = COLOURS[index % len(COLOURS)], MARKERS[index % len(MARKERS)]
     axes.plot(x, y, linestyle=line, color=colour, marker=marker, markersize=5, label=name)
     axes.grid(visible=True, alpha=0.3)
+    return colour
+
+
+def _legend(figure: Figure, axes: Axes, names: Iterable[str], columns: int) -> None:
+    legend = figure.legend(axes.lines, names, loc="outside lower center", ncols=columns)
+    for text in legend.get_texts():
+        text.set_parse_math(False)  # a run's name is not a formula

@@ -3,32 +3,31 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+
+import tabulate
 
 from spanreader.inference.details import spreadsheet_text
 
 Table = Sequence[Sequence[str]]  # the first row is the header
 
-_LATEX = {
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-    **{character: f"{{{character}}}" for character in "[]*"},  # or `\\` would read them
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "\u00b1": r"$\pm$",
-}
+# What tabulate leaves as it is. `\\` would read the first three as its own.
+_MORE_LATEX = {"[": "{[}", "]": "{]}", "*": "{*}", "|": r"\textbar{}", "\u00b1": r"$\pm$"}
 
 
-def markdown(table: Table) -> str:
+def from_rows(rows: Sequence[Mapping[str, str]]) -> Table:
+    """From cells by their column's name. A column that is empty throughout is left out."""
+    names = dict.fromkeys(name for row in rows for name in row)
+    header = [name for name in names if any(row.get(name) for row in rows)]
+    return [header, *([row.get(name, "") for name in header] for row in rows)]
+
+
+def markdown(table: Table, aligned: bool = False) -> str:
     def escape(cell: str) -> str:
         # An underscore between letters or digits is already plain.
-        return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _one_line(cell))
+        return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", cell)
 
-    header, *rows = (f"| {' | '.join(map(escape, row))} |" for row in table)
-    return "\n".join([header, "|" + "---|" * len(table[0]), *rows]) + "\n"
+    return _laid_out(table, "github", escape, aligned)
 
 
 def comma_separated(table: Table) -> str:
@@ -38,16 +37,14 @@ def comma_separated(table: Table) -> str:
 
 
 def latex(table: Table) -> str:
-    escapes = str.maketrans(_LATEX)
-    header, *rows = (
-        " & ".join(_one_line(x).translate(escapes) for x in row) + r" \\" for row in table
-    )
-    begin = rf"\begin{{tabular}}{{{'l' * len(table[0])}}}"
-    return "\n".join([begin, r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}", ""])
+    escapes = str.maketrans(tabulate.LATEX_ESCAPE_RULES | _MORE_LATEX)
+    return _laid_out(table, "latex_raw", lambda cell: cell.translate(escapes), aligned=True)
 
 
-def _one_line(cell: str) -> str:
-    return " ".join(cell.split())
+def _laid_out(table: Table, style: str, escape: Callable[[str], str], aligned: bool) -> str:
+    header, *rows = ([escape(" ".join(cell.split())) for cell in row] for row in table)
+    align = "left" if aligned else None
+    return tabulate.tabulate(rows, header, style, stralign=align, disable_numparse=True) + "\n"
 
 
-FORMATS = {"md": markdown, "csv": comma_separated, "tex": latex}
+FORMATS: dict[str, Callable[[Table], str]] = {"md": markdown, "csv": comma_separated, "tex": latex}

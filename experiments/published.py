@@ -1,5 +1,7 @@
 """The published F1 and EM on SQuAD 1.1 dev, in percent."""
 
+DEV_QUESTIONS = 10_570
+
 KING = {
     "no_attention": None,  # at most 30 F1 on validation
     "baseline": (42.9, 29.3),
@@ -17,13 +19,18 @@ REPORTS: dict[str, tuple[float, float] | None] = {**KING, **SHARIFZADEH}  # by s
 PAPERS = {
     "match_lstm": (72.7, 63.0),
     "dcn": (75.6, 65.4),
+    "dcn_pool_4": (75.2, 65.2),
     "mpcm": (75.8, 66.1),
     "bidaf": (77.3, 67.7),
 }
+ENSEMBLES = {"match_lstm": (76.8, 67.6), "dcn": (79.4, 70.3), "bidaf": (80.7, 72.6)}
 
 PUBLISHED = REPORTS | PAPERS
+SHIPPED = "shipped"  # the row of the reader in the package, which has no published score
 
 
-def row_of(experiment: str) -> str:
-    """NAME_long and NAME_tuned are further tries at the published row of NAME."""
-    return experiment.removesuffix("_long").removesuffix("_tuned")
+def scoring_of(row: str | None) -> str:
+    """How the row's source scored it. Sharifzadeh does not say; his starter code does it so."""
+    if row in SHARIFZADEH:
+        return "Separate argmax, first reference"
+    return "Separate argmax" if row in KING else "Span search"

@@ -1,4 +1,4 @@
-"""Scores a finished run, or an ensemble of records, into a record."""
+"""The scores of a record: from a reader, or from the records of an ensemble's members."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,65 +9,39 @@ from spanreader import storage
 from spanreader.experiments import records
 from spanreader.experiments.declared import Ensemble
 from spanreader.experiments.intervals import breakdowns, scores_with_intervals
-from spanreader.experiments.published import REPORTS
-from spanreader.inference.reader import ENSEMBLE_SPANS
-from spanreader.inference.saved import load_network
+from spanreader.inference.reader import ENSEMBLE_SPANS, Reader
 from spanreader.inference.search import NO_ANSWER, Answer, combine
 from spanreader.preprocessing.examples import Example
 from spanreader.preprocessing.tokens import token_offsets
-from spanreader.training.data import TrainingData
-from spanreader.training.run_folder import RunFolder, load_history
+
+RULES = ("argmax", "search")
+Rankings = list[list[Answer]]
 
 
-def record_run(
-    run: RunFolder,
-    data: TrainingData,
-    dev: Sequence[Example],
-    folder: Path,
-    provenance: dict[str, Any],
-    keep_rankings: bool,
+def score_part(
+    reader: Reader, examples: Sequence[Example], rules: Sequence[str], detailed: bool = False
+) -> tuple[dict[str, Any], dict[str, Rankings]]:
+    """The scores and the best spans, by each rule."""
+    pairs = [(example.question, example.passage) for example in examples]
+    scores, rankings = {}, {}
+    for rule in rules:
+        count = ENSEMBLE_SPANS if rule == "search" else 1
+        found = reader.answer_batch(pairs, count, separate_argmax=rule == "argmax")
+        rankings[rule] = [ranking or [NO_ANSWER] for ranking in found]
+        scores[rule] = _scores(examples, [ranking[0] for ranking in rankings[rule]], detailed)
+    return scores, rankings
+
+
+def record_ensemble(
+    ensemble: Ensemble, dev: Sequence[Example], folder: Path, provenance: records.Record
 ) -> None:
-    network, history = load_network(run.path), load_history(run.path)
-    limit = network.config.answer_limit
-    scores = {}
-    for part, examples in {
-        "train": data.train_sample,
-        "validation": data.validation,
-        "dev": dev,
-    }.items():
-        readings = network.read([(example.question, example.passage) for example in examples])
-        rankings = [r.best_spans(limit, ENSEMBLE_SPANS) if r else [NO_ANSWER] for r in readings]
-        separate = [r.separate_argmax() if r else NO_ANSWER for r in readings]
-        scores[part] = {
-            "argmax": _scores(examples, separate, part == "dev"),
-            "search": _scores(examples, [ranking[0] for ranking in rankings], part == "dev"),
-        }
-    settings = run.read_settings() or {}
-    by_argmax = network.config.preset in REPORTS
-    record = {
-        **provenance,
-        **{
-            key: settings[key] for key in ("config", "data", "parameters", "computed_on", "changes")
-        },
-        "seed": network.config.seed,
-        "steps": history[-1]["step"],
-        "minutes": history[-1]["minutes"],
-        "budget_minutes": settings["budget"]["max_minutes"],
-        "main": "argmax" if by_argmax else "search",
-        "scores": scores,
-        "history": history,
-    }
-    answers = separate if by_argmax else [ranking[0] for ranking in rankings]
-    records.write_record(folder, record, answers, rankings if keep_rankings else None)
-
-
-def record_ensemble(ensemble: Ensemble, dev: Sequence[Example], folder: Path) -> None:
     members = ensemble.members
     passages, known = [example.passage for example in dev], records.load_records(folder.parent)
     rankings = [records.read_rankings(folder.parent / member, passages) for member in members]
     weights = member_weights([known[member] for member in members]) if ensemble.weighted else None
     answers = [combine(each, weights)[0] for each in zip(*rankings, strict=True)]
     record = {
+        **provenance,
         "members": members,
         "weights": weights,
         **{key: sum(known[member][key] for member in members) for key in ("parameters", "minutes")},

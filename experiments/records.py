@@ -1,4 +1,4 @@
-"""The committed record of an experiment. `docs/formats.md` describes its files."""
+"""The record of an experiment. `docs/formats.md` describes its files."""
 
 import gzip
 import json
@@ -11,6 +11,9 @@ from spanreader.inference.search import Answer
 
 RESULTS = Path(__file__).with_name("results")
 LENGTHS_FILE = "lengths.json"
+RECORD_FILE, RANKINGS_FILE = "run.json", "dev_top_spans.json.gz"
+# Beside "dev" in the scores: dev again, with or without vectors for the words that only it has.
+WITH_WORDS, WITHOUT_WORDS = "dev_with_its_words", "dev_without_its_words"
 _FORMAT, _VERSION = "spanreader record", 1
 
 Record = dict[str, Any]
@@ -18,11 +21,14 @@ Records = Mapping[str, Record]
 
 
 def load_records(results_dir: storage.PathLike = RESULTS) -> dict[str, Record]:
-    records = {}
-    for file in sorted(Path(results_dir).glob("*/run.json")):
-        records[file.parent.name] = record = storage.read_json(file)
-        storage.check_format(record, file, _FORMAT, _VERSION)
-    return records
+    files = sorted(Path(results_dir).glob(f"*/{RECORD_FILE}"))
+    return {file.parent.name: read_record(file.parent) for file in files}
+
+
+def read_record(folder: Path) -> Record:
+    record = storage.read_json(file := folder / RECORD_FILE)
+    storage.check_format(record if isinstance(record, dict) else {}, file, _FORMAT, _VERSION)
+    return dict(record)
 
 
 def write_record(
@@ -34,9 +40,11 @@ def write_record(
     _write_gzipped(folder / "dev_spans.json.gz", [[a.start, a.end] for a in answers])
     if rankings is not None:
         top = [[[a.start, a.end, float(f"{a.score:.4g}")] for a in ranking] for ranking in rankings]
-        _write_gzipped(folder / "dev_top_spans.json.gz", top)
+        _write_gzipped(folder / RANKINGS_FILE, top)
+    else:  # those of an earlier run must not pass for this one's
+        (folder / RANKINGS_FILE).unlink(missing_ok=True)
     # Last, because it is what marks the experiment as finished.
-    storage.write_json(folder / "run.json", {"format": _FORMAT, "version": _VERSION, **record})
+    storage.write_json(folder / RECORD_FILE, {"format": _FORMAT, "version": _VERSION, **record})
 
 
 def read_spans(folder: Path) -> list[list[int]]:
@@ -44,7 +52,7 @@ def read_spans(folder: Path) -> list[list[int]]:
 
 
 def read_rankings(folder: Path, passages: Sequence[str]) -> list[list[Answer]]:
-    top = json.loads(gzip.decompress((folder / "dev_top_spans.json.gz").read_bytes()))
+    top = json.loads(gzip.decompress((folder / RANKINGS_FILE).read_bytes()))
     return [
         [Answer(passage[start:end], start, end, score) for start, end, score in ranking]
         for passage, ranking in zip(passages, top, strict=True)

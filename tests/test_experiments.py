@@ -1,30 +1,24 @@
-"""Records, tables, `reproduce` and the benchmark."""
+"""The project's own records and tables, and the benchmark."""
 
 import copy
-import dataclasses
 import json
-import shutil
 
 import numpy as np
 import pytest
 
-from spanreader import UserError
-from spanreader.experiments import ablations, recording, reproduce, tables
-from spanreader.experiments.declared import (
-    Ensemble,
-    Experiment,
-    declared_experiments,
-    declared_runs,
-)
+from spanreader.experiments import ablations, job, recording, tables
+from spanreader.experiments.collecting import labelled
+from spanreader.experiments.declared import Study
 from spanreader.experiments.figures import record_figures
 from spanreader.experiments.formats import FORMATS, comma_separated, latex, markdown
 from spanreader.experiments.intervals import breakdowns, scores_with_intervals
-from spanreader.experiments.published import KING, PUBLISHED
-from spanreader.experiments.records import RESULTS, load_records, read_spans
+from spanreader.experiments.planning import remaining
+from spanreader.experiments.presenting import study_results
+from spanreader.experiments.published import KING
+from spanreader.experiments.records import RESULTS, WITHOUT_WORDS, load_records, read_spans
 from spanreader.inference.evaluation import score_texts
 from spanreader.preprocessing.examples import Example, read_examples
 from spanreader.training.run_folder import RunFolder
-from spanreader.training.schedule import Budget
 from tests.helpers import ROOT, SAMPLE, tiny
 from tests.processes import python
 
@@ -49,20 +43,22 @@ def test_the_committed_spans_give_the_committed_scores(real_data):
 
 def test_every_committed_record_is_of_its_present_declaration():
     records = load_records()
-    assert reproduce.remaining(list(records), declared_experiments(), records) == []
+    assert remaining(Study(), list(records), records) == []
 
 
 def test_the_first_reports_presets_share_their_budget():
-    declared = declared_experiments()
-    assert PUBLISHED.keys() <= declared.keys()
+    declared = Study().declared
     configs = [(declared[name].budget, declared[name].config) for name in KING]
     assert len({(budget, c.batch_size, c.schedule, c.learning_rate) for budget, c in configs}) == 1
 
 
 def test_the_docs_tables_are_current():
-    for name, table in tables.record_tables(load_records()).items():
+    for name, table in study_results().tables.items():
         for suffix, render in FORMATS.items():
             assert (ROOT / f"docs/results/{name}.{suffix}").read_text() == render(table)
+
+
+def test_the_readmes_table_is_the_headline():
     assert (ROOT / "docs/results/headline.md").read_text() in (ROOT / "README.md").read_text()
 
 
@@ -100,9 +96,10 @@ def test_names_stay_text_in_every_format():
     table = [["Run"], ["=a|<b>*c*\n_d_ e_f"], [r"[1]\input{x}&50%_$#~^"]]
     assert markdown(table).splitlines()[2] == r"| =a\|\<b\>\*c\* \_d\_ e_f |"
     assert comma_separated(table).startswith("Run\n\"'=a")
-    assert latex(table).splitlines()[5] == (
-        r"{[}1{]}\textbackslash{}input\{x\}\&50\%\_\$\#\textasciitilde{}\textasciicircum{} \\"
-    )
+    assert latex(table).splitlines()[5].split() == [
+        r"{[}1{]}\textbackslash{}input\{x\}\&50\%\_\$\#\textasciitilde{}\^{}",
+        r"\\",
+    ]
 
 
 def test_an_ablation_stands_beside_its_claim_and_in_no_other_table():
@@ -112,13 +109,14 @@ def test_an_ablation_stands_beside_its_claim_and_in_no_other_table():
         records[name]["scores"]["dev"]["argmax"] |= {"f1": f1, "exact_match": 50}
     records["sos_unstacked"]["config"] |= {"question_feeds_passage": False, "cell": "gru"}
     del records["sos"]["config"]["word_features"]  # as if it were older than that setting
+    records = labelled(Study(), records)
     made = tables.record_tables(records)
     assert made.pop("ablations")[1:] == [
         [
             "sos_unstacked",
             "--cell=gru --noquestion_feeds_passage",
             "The stacking is its contribution",
-            *["58.0 / 50.0", "-2.0", "+0.0", "1.8", "Holds"],
+            *["58.0 / 50.0", "-2.0", "+0.0", "1.8", "Holds", "glove.6B.100d.subset"],
         ]
     ]
     assert "sos_unstacked" not in [row[0] for table in made.values() for row in table]
@@ -141,61 +139,50 @@ def test_verdicts(predicts, expected):
 
 
 def test_every_ablation_has_a_claim_and_the_budget_of_its_base():
-    declared = declared_experiments()
-    for run in declared_runs():
+    declared = Study().declared
+    for run in Study().runs:
         if run.against and not run.trial:
             assert run.claim and run.predicts in ("loss", "no gain", "difference", None)
             assert run.budget == declared[run.against].budget
             assert run.config != declared[run.against].config
 
 
-def test_run_folders_compare_by_the_settings_that_differ(trained, tmp_path):
-    other = shutil.copytree(trained, tmp_path / "other")
-    settings = json.loads((other / "config.json").read_text())
-    settings["config"]["dropout"] = 0.4
-    (other / "config.json").write_text(json.dumps(settings))
-    header, *rows = tables.compare_runs([trained, other])
-    assert [row[5:] for row in (header, *rows)] == [["dropout"], ["0.1"], ["0.4"]]
+def test_a_further_try_stands_by_its_row_and_says_what_its_vectors_are():
+    records = labelled(Study(), load_records())
+    records = {name: records[name] for name in ("bidaf", "match_lstm", "bigru_long")}
+    records["wider"] = wider = copy.deepcopy(records["match_lstm"])
+    wider |= {"vectors": "built.300d.txt", "recipe": {"vectors": "built"}}
+    wider["scores"][WITHOUT_WORDS] = {"search": {"f1": 50, "exact_match": 40}}
+    made = tables.record_tables(records)
+    papers = [dict(zip(made["papers"][0], row, strict=True)) for row in made["papers"][1:]]
+    assert [row["Run"] for row in papers] == ["match_lstm", "wider", "bidaf"]
+    assert papers[1]["Published F1 / EM"] == "72.7 / 63"
+    assert papers[1]["Ours"] == papers[1]["With dev's words"] == "71.2 / 60.6"
+    assert papers[1]["Without them"] == "50.0 / 40.0"
+    assert papers[1]["Vectors"] == "built.300d, a stand-in for the paper's"
+    assert made["dev"][1][:5] == [
+        *["bigru_long", "39 / 28", "36.0 / 25.6"],
+        *["Separate argmax, first reference", "39.8 / 30.8"],
+    ]
+    for change, best in ((+1, "wider"), (-2, "match_lstm")):  # with dev the other way
+        wider["scores"]["validation"]["search"]["f1"] += change
+        wider["scores"]["dev"]["search"]["f1"] -= change
+        assert [row[0] for row in tables.record_tables(records)["headline"][1:]] == [best, "bidaf"]
 
 
-def test_reproduce_records_skips_and_notices_a_new_declaration(tmp_path, monkeypatch, capsys):
-    config = tiny("no_attention", glove_size=16, learning_rate=0.02)
-    ours = config.replace(preset="fast_reader")
-    declared = {
-        "one": Experiment("one", config, Budget(max_steps=30), 2, evaluations=1),
-        "two": Experiment("two", config.replace(seed=1), Budget(max_steps=30), 3, evaluations=1),
-        "both": Ensemble("both", ["one", "two"]),
-    }
-    monkeypatch.setattr(reproduce, "declared_experiments", lambda: declared)
-    monkeypatch.setattr(reproduce.runtime, "start_tensorflow", lambda threads: None)
-    vectors = shutil.copy(SAMPLE / "vectors.txt", tmp_path / "sample.16d.txt")
-
-    def run(*arguments):
-        command = reproduce.define_flags()
-        files = [f"--train_file={SAMPLE}/train.json", f"--data_file={SAMPLE}/dev.json"]
-        folders = [f"--results_dir={tmp_path}/results", f"--runs_dir={tmp_path}/runs"]
-        command.names = command.flags(["", *files, *folders, f"--glove={vectors}", *arguments])[1:]
-        reproduce.reproduce(command)
-        return capsys.readouterr().out
-
-    assert run("both").startswith("About 5 minutes on one core for: one, two, both.")
-    assert_spans_give_the_scores(tmp_path / "results", read_examples(SAMPLE / "dev.json"))
-    assert run().startswith("All are recorded")
-    declared["both"] = dataclasses.replace(declared["both"], weighted=True)
-    assert run().startswith("About 0 minutes on one core for: both.")
-    assert max(load_records(tmp_path / "results")["both"]["weights"]) == 1
-    assert run().startswith("All are recorded")
-    declared["two"] = dataclasses.replace(declared["two"], budget=Budget(max_steps=90))
-    assert run("--dry_run").startswith("About 2 minutes on one core for: two, both.")
-    declared["timed"] = Experiment("timed", ours, Budget(max_minutes=0.02), 1, evaluations=1)
-    run("timed")
-    assert load_records(tmp_path / "results")["timed"]["main"] == "search"
-    assert_spans_give_the_scores(tmp_path / "results", read_examples(SAMPLE / "dev.json"))
-    assert run("timed").startswith("All are recorded")
-    declared["timed"] = dataclasses.replace(declared["timed"], budget=Budget(max_minutes=1))
-    assert run("timed", "--dry_run").startswith("About")
-    with pytest.raises(UserError, match="needs 16d vectors"):
-        run("--glove=glove.6B.100d.txt")
+def test_of_a_rows_trials_only_the_best_on_validation_shows_its_dev_score():
+    literal = labelled(Study(), load_records())["baseline"]
+    records = {"baseline": literal}
+    for name, validation, dev in (("wide", 40, 90), ("deep", 41, 10)):
+        records[name] = copy.deepcopy(literal) | {"trial": True, "variant": name}
+        records[name]["scores"]["validation"]["argmax"] |= {"f1": validation, "exact_match": 5}
+        records[name]["scores"]["dev"]["argmax"] |= {"f1": dev, "exact_match": 6}
+    made = tables.record_tables(records)
+    assert [row[:3] for row in made["trials"][1:]] == [
+        ["wide", "40.0 / 5.0", ""],
+        ["deep", "41.0 / 5.0", "10.0 / 6.0"],
+    ]
+    assert [row[0] for row in made["dev"][1:]] == ["baseline", "deep"]
 
 
 @pytest.mark.slow
@@ -278,7 +265,7 @@ def test_a_members_weight_halves_with_each_two_points_of_validation_f1():
 
 def test_a_resumed_record_keeps_its_first_commit_and_its_most_cores(tmp_path, monkeypatch):
     run, commits = RunFolder(tmp_path), iter("abc")
-    monkeypatch.setattr(reproduce, "_commit", lambda: next(commits))
+    monkeypatch.setattr(job, "_commit", lambda: next(commits))
     run.settings_file.touch()
-    noted = [reproduce._note_origin(run, cores) for cores in (2, 4, 1)]
+    noted = [job.note_origin(run, cores, {}) for cores in (2, 4, 1)]
     assert [(x["commit"], x["cores"]) for x in noted] == [("a", 2), ("a", 4), ("a", 4)]
