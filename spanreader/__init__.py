@@ -7,6 +7,8 @@ from spanreader.lazy import getattr_for
 if TYPE_CHECKING:
     from spanreader.errors import UserError
     from spanreader.experiments.compare import compare_systems
+    from spanreader.experiments.presenting import study_results
+    from spanreader.experiments.study import run_study
     from spanreader.inference.attention import plot_attention
     from spanreader.inference.encoder import Encoder
     from spanreader.inference.evaluation import detail_rows, evaluate_predictions, evaluate_reader
@@ -37,6 +39,8 @@ __all__ = [
     "plot_attention",
     "plot_curves",
     "preset",
+    "run_study",
+    "study_results",
     "train_reader",
 ]
 
@@ -56,6 +60,8 @@ _HOMES = {
     "plot_attention": "inference.attention",
     "plot_curves": "training.curves",
     "preset": "models.presets",
+    "run_study": "experiments.study",
+    "study_results": "experiments.presenting",
     "train_reader": "training.loop",
 }
 __getattr__ = getattr_for(__name__, _HOMES)

@@ -12,11 +12,9 @@ COMMANDS = {
     "predict": ("predict", "answer one question, or a file of them"),
     "export": ("inference.export", "write a run's reader as one slim file"),
     "vectors": ("vectors_command", "build cased 300d word vectors"),
-    "reproduce": ("experiments.reproduce", "train and record the declared experiments"),
-    "results": (
-        "experiments.results_command",
-        "write the tables and figures, or compare run folders",
-    ),
+    "reproduce": ("experiments.reproduce", "train and record a study: yours, or the project's"),
+    "results": ("experiments.results_command", "tables and figures of a study, or of run folders"),
+    "notebook": ("experiments.notebook_command", "write the notebook that walks through a study"),
     "robustness": ("experiments.benchmark.robustness", "test a reader on harder input"),
     "benchmark": ("experiments.benchmark.command", "measure speed and memory"),
 }
