@@ -8,6 +8,7 @@ one of ours). Seeds of one system are joined by commas or by a quoted pattern: "
 
 import glob
 import json
+import logging
 import math
 import os
 import sys
@@ -15,13 +16,12 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
-from zipfile import is_zipfile
 
 from spanreader import runtime
 from spanreader.command import Command
 from spanreader.data_flags import add_data_flags, data_options, find_data_file
 from spanreader.errors import UserError
-from spanreader.experiments.records import RESULTS, load_records, read_spans
+from spanreader.experiments.records import RECORD_FILE, RESULTS, read_record, read_spans
 from spanreader.inference.comparison import compare
 from spanreader.inference.evaluation import best_answers, protect_inputs, read_scorable, score_texts
 from spanreader.inference.predictions import Prediction, read_predictions
@@ -32,6 +32,8 @@ from spanreader.inference.search import Answer
 from spanreader.inference.system import System
 from spanreader.preprocessing.examples import Example
 from spanreader.storage import PathLike
+
+log = logging.getLogger(__name__)
 
 Source = Reader | PathLike
 
@@ -56,9 +58,7 @@ def compare_systems(
         columns, score_anyway: as in `evaluate_reader`.
     """
     sides = [_seeds(a), _seeds(b)]
-    protect_inputs(
-        [report], [data_file, *(x for side in sides for x in side.values() if isinstance(x, Path))]
-    )
+    protect_inputs([report], [data_file, *_files(sides)])
     examples = read_scorable(data_file, columns, score_anyway)
 
     def predictions(seed: Reader | Path) -> Sequence[Prediction]:
@@ -82,7 +82,8 @@ def compare_systems(
 def _seeds(side: Source | Sequence[Source]) -> dict[str, Reader | Path]:
     """By name. Every path is checked here, before any reader runs."""
     seeds: dict[str, Reader | Path] = {}
-    for number, source in enumerate(side if isinstance(side, list | tuple) else [side], start=1):
+    sources = [side] if isinstance(side, str) or not isinstance(side, Sequence) else side
+    for number, source in enumerate(sources, start=1):
         if isinstance(source, str | os.PathLike):
             seeds |= _find(os.fspath(source))
         else:
@@ -105,7 +106,7 @@ def _find(given: str) -> dict[str, Path]:
         found = {given: find_reader(SHIPPED)}
     else:
         found = {name: Path(name) for name in sorted(glob.glob(str(path)))}
-        ours = sorted(glob.glob(f"{path}/run.json", root_dir=RESULTS))
+        ours = sorted(glob.glob(f"{path}/{RECORD_FILE}", root_dir=RESULTS))
         found = found or {str(Path(file).parent): (RESULTS / file).parent for file in ours}
     if not found:
         raise UserError(f"{given} is no predictions file, run, reader or record. Check the path.")
@@ -114,29 +115,35 @@ def _find(given: str) -> dict[str, Path]:
     return found
 
 
+def _files(sides: Sequence[Mapping[str, Reader | Path]]) -> list[Path]:
+    files: list[Path] = []
+    for path in (seed for seeds in sides for seed in seeds.values() if isinstance(seed, Path)):
+        files += files_of(path) if _is_reader(path) else [path, *path.glob("*.json*")]
+    return files
+
+
 def _is_record(path: Path) -> bool:
-    return (path / "run.json").is_file()
+    return (path / RECORD_FILE).is_file()
 
 
 def _is_reader(path: Path) -> bool:
-    if path.is_dir():
-        return not _is_record(path)
-    return path.suffix in (".npz", ".onnx") or is_zipfile(path)
+    return not _is_record(path) if path.is_dir() else path.suffix in (".npz", ".onnx")
 
 
 def _recorded_answers(
     folder: Path, examples: Sequence[Example], data_file: PathLike
 ) -> list[Answer]:
     """A record holds only offsets, so its own score shows whether they are into this file."""
-    folder = folder.resolve()
-    record, spans = load_records(folder.parent)[folder.name], read_spans(folder)
+    record, spans = read_record(folder), read_spans(folder)
     if len(spans) == len(examples):
         answers = [
-            Answer(example.passage[start:end], start, end, math.nan)
+            Answer(example.passage[start:end], start, end, score=0.0)
             for example, (start, end) in zip(examples, spans, strict=True)
         ]
         f1 = score_texts(examples, [answer.text or None for answer in answers])["f1"]
         if math.isclose(f1, record["scores"]["dev"][record["main"]]["f1"]):
+            rule = "separate argmax" if record["main"] == "argmax" else "span search"
+            log.info("%s is a record, of answers by %s.", folder, rule)
             return answers
     raise UserError(
         f"The record {folder} was not scored on {data_file}. Give its own --data_file, of "
@@ -150,9 +157,7 @@ def _text(result: Mapping[str, Any]) -> str:
     for letter in "AB":
         seeds = result[letter.lower()]["seed_f1"]
         names = [f"{name} (F1 {f1:.2f})" for name, f1 in seeds.items()]
-        lines.append(
-            f"{letter}: " + (f"the mean of {', '.join(names)}" if names[1:] else min(seeds))
-        )
+        lines.append(f"{letter}: {'the mean of ' if len(names) > 1 else ''}{', '.join(names)}")
     lines.append(f"\n{'':11}{'A':>8}{'B':>8}{'B - A':>8}{'95% interval':>20}{'p':>8}")
     for label, key, p in (
         ("F1", "f1", "p_value"),
@@ -184,12 +189,8 @@ def print_comparison(command: Command) -> None:
             f"Name two systems, A and B, not {len(command.names)}. "
             "Join seeds with commas, or put their pattern in quotes."
         )
-    paths = [path for name in command.names for path in _find(name).values()]
-    inside = [
-        x for path in paths for x in (files_of(path) if _is_reader(path) else path.glob("*.json*"))
-    ]
-    data_file = find_data_file(command)
-    command.check_outputs(["report"], ["data_file"], [data_file, *paths, *inside])
+    files, data_file = _files(list(map(_find, command.names))), find_data_file(command)
+    command.check_outputs(["report"], ["data_file"], [data_file, *files])
     runtime.as_script(flags.threads)
     a, b = command.names
     options = {"report": flags.report, "attention": flags.attention_class, "threads": flags.threads}

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from spanreader.errors import UserError
@@ -24,6 +24,8 @@ from spanreader.preprocessing.tokens import token_offsets
 from spanreader.storage import PathLike
 
 log = logging.getLogger(__name__)
+
+_CHARACTERS_AT_ONCE = 10_000_000  # of passages; a little more than SQuAD's dev
 
 
 def evaluate_reader(
@@ -143,16 +145,30 @@ def best_answers(
     separate_argmax: bool = False,
 ) -> list[Answer]:
     """An empty answer stands for none."""
-    pairs = [(example.question, example.passage) for example in examples]
-    rankings = reader.answer_batch(
-        pairs, min_confidence=min_confidence, separate_argmax=separate_argmax
-    )
-    answers = [ranking[0] if ranking else NO_ANSWER for ranking in rankings]
+    answers: list[Answer] = []
+    for part in _in_parts(examples):
+        pairs = [(example.question, example.passage) for example in part]
+        rankings = reader.answer_batch(
+            pairs, min_confidence=min_confidence, separate_argmax=separate_argmax
+        )
+        answers += [ranking[0] if ranking else NO_ANSWER for ranking in rankings]
     if separate_argmax and min_confidence is None:
         given = zip(examples, answers, strict=True)
         if crossed := sum(not (example.is_blank or answer.text) for example, answer in given):
             log.warning("%s answers end before they start, and are empty.", f"{crossed:,}")
     return answers
+
+
+def _in_parts(examples: Sequence[Example]) -> Iterator[Sequence[Example]]:
+    """A reader holds every token's logits until it returns, which whole articles cannot afford."""
+    first = characters = 0
+    for index, example in enumerate(examples):
+        if characters >= _CHARACTERS_AT_ONCE:
+            yield examples[first:index]
+            log.info("Answered %s of %s questions.", f"{index:,}", f"{len(examples):,}")
+            first, characters = index, 0
+        characters += len(example.passage)
+    yield examples[first:]
 
 
 def certainty(answer: Answer) -> float:

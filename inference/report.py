@@ -1,6 +1,5 @@
 """One page about a system's errors, or about where two systems differ."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from itertools import compress
@@ -36,10 +35,7 @@ def write_report(path: storage.PathLike, data_file: storage.PathLike, *systems: 
         title: _breakdown(systems, [each["groups"][column] for each in questions], names)
         for column, (title, (_, names)) in enumerate(_BREAKDOWNS.items())
     }
-    counts = [
-        Counter(x["kind"] for x in side)
-        for side in zip(*(q["answers"] for q in questions), strict=True)
-    ]
+    counts = [Counter(x["answers"][n]["kind"] for x in questions) for n in range(len(systems))]
 
     loader = jinja2.PackageLoader("spanreader.inference", ".")
     environment = jinja2.Environment(
@@ -74,11 +70,7 @@ def _question(index: int, systems: Sequence[System], passage: int) -> dict[str, 
         kind, span, gold_spans = diagnose(example, prediction, exact)
         answer = {"text": text_of(prediction), "span": span, "kind": kind, "f1": round(f1, 4)}
         for name in ("score", "confidence"):
-            if (
-                span
-                and (value := getattr(prediction, name, None)) is not None
-                and not math.isnan(value)
-            ):  # a record has no scores
+            if value := getattr(prediction, name, None):
                 answer[name] = round(value, 4)
         answers.append(answer)
     return {

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spanreader import Answer, Reader, UserError, evaluate_predictions, evaluate_reader
+from spanreader.inference import evaluation
 from spanreader.inference.evaluation import score_texts
 from spanreader.inference.metrics import best_thresholds
 from spanreader.preprocessing.articles import with_whole_articles
@@ -144,6 +145,15 @@ def test_a_whole_article_is_its_paragraphs_joined_by_blank_lines(tmp_path):
     untitled = write_flat(tmp_path / "flat.jsonl", [(OAK, "What?", "oak")])
     with pytest.raises(UserError, match="'q0' has no title"):
         evaluate_reader(reader, untitled, whole_articles=True)
+
+
+def test_much_text_is_read_in_parts_with_progress(monkeypatch, caplog):
+    monkeypatch.setattr(evaluation, "_CHARACTERS_AT_ONCE", 2 * len(OAK))
+    caplog.set_level("INFO")
+    reader = ScriptedReader(lambda question, _: Answer(question, 0, 1, 1.0))
+    answers = evaluation.best_answers(reader, [Example("", letter, OAK) for letter in "abcde"])
+    assert [answer.text for answer in answers] == list("abcde")
+    assert caplog.messages == ["Answered 2 of 5 questions.", "Answered 4 of 5 questions."]
 
 
 def test_the_script_reads_whole_articles_without_tensorflow(tmp_path):

@@ -109,7 +109,8 @@ def _other_paragraphs(
     examples: Sequence[Example], paragraphs: Mapping[str, Sequence[str]]
 ) -> tuple[dict[int, Example], dict[int, Example]]:
     """By index, each question on another paragraph of its article: any, and one with no answer."""
-    others, absent = {}, {}
+    others: dict[int, Example] = {}
+    absent = {}
     random = np.random.default_rng(1)
     for index, example in enumerate(examples):
         article = paragraphs[example.title]
