@@ -1,0 +1,1 @@
+"""Answers from a folder: files -> passages -> index -> the best few -> `Reader`."""

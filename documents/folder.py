@@ -1,0 +1,58 @@
+"""Lists a folder's files, with a stamp for each that changes whenever the file does."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Entry:
+    source: str  # the path below the folder
+    path: str
+    stamp: str = ""
+    problem: str | None = None  # why it cannot be opened
+
+
+@dataclass(frozen=True)
+class File:
+    """What the index knows of an entry."""
+
+    source: str
+    stamp: str
+    passages: int
+    problem: str | None  # why it, or a part of it, is not indexed
+
+
+def list_files(root: Path, index: Path) -> Iterator[Entry]:
+    """Leaves out `index` and hidden names. No link is followed, so none loops or leads outside."""
+    if root.is_file():
+        yield Entry(_printable(root.name), str(root), _stamp(root.stat()))
+    else:
+        yield from _below(str(root), "", str(index))
+
+
+def _below(folder: str, prefix: str, index: str) -> Iterator[Entry]:
+    for item in sorted(os.scandir(folder), key=lambda item: item.name):
+        if item.name.startswith(".") or item.path == index:
+            continue
+        source = prefix + _printable(item.name)
+        try:
+            if item.is_symlink():
+                yield Entry(source, item.path, problem="It is a link, and links are not followed.")
+            elif item.is_dir():
+                yield from _below(item.path, f"{source}/", index)
+            elif item.is_file():
+                yield Entry(source, item.path, _stamp(item.stat()))
+            else:
+                yield Entry(source, item.path, problem="It is not a regular file.")
+        except OSError as error:
+            yield Entry(source, item.path, problem=f"It cannot be opened ({error.strerror}).")
+
+
+def _stamp(status: os.stat_result) -> str:
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def _printable(name: str) -> str:
+    return os.fsencode(name).decode(errors="backslashreplace")
