@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 from spanreader.lazy import getattr_for
 
 if TYPE_CHECKING:
+    from spanreader.documents.collection import Collection
+    from spanreader.documents.ranking import answer_from_hits
     from spanreader.errors import UserError
     from spanreader.experiments.compare import compare_systems
     from spanreader.experiments.presenting import study_results
@@ -25,10 +27,12 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 __all__ = [
     "Answer",
+    "Collection",
     "Config",
     "Encoder",
     "Reader",
     "UserError",
+    "answer_from_hits",
     "build_model",
     "compare_systems",
     "detail_rows",
@@ -46,10 +50,12 @@ __all__ = [
 
 _HOMES = {
     "Answer": "inference.search",
+    "Collection": "documents.collection",
     "Config": "models.config",
     "Encoder": "inference.encoder",
     "Reader": "inference.reader",
     "UserError": "errors",
+    "answer_from_hits": "documents.ranking",
     "build_model": "models.span_model",
     "compare_systems": "experiments.compare",
     "detail_rows": "inference.evaluation",

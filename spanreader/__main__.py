@@ -10,6 +10,8 @@ COMMANDS = {
     "evaluate": ("evaluate", "score a reader or a predictions file"),
     "compare": ("experiments.compare", "test whether two systems differ"),
     "predict": ("predict", "answer one question, or a file of them"),
+    "ask": ("ask_command", "answer questions from a folder of documents"),
+    "serve": ("serving.command", "answer over HTTP, with a web page"),
     "export": ("inference.export", "write a run's reader as one slim file"),
     "vectors": ("vectors_command", "build cased 300d word vectors"),
     "reproduce": ("experiments.reproduce", "train and record a study: yours, or the project's"),
