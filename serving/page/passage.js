@@ -1,0 +1,119 @@
+// The Passage view: each reader's answer, its other candidates and its attention.
+
+import { bar, call, confidence, counted, element, onSubmit, percent, quoted, slicer } from "./parts.js";
+
+const EXAMPLES = {
+  Bees: {
+    context:
+      "A honey bee that has found flowers returns to the hive and dances on the comb. The angle of " +
+      "the dance gives the direction of the food relative to the sun, and its duration gives the " +
+      "distance. Other workers follow the dancer in the dark, sensing its movements with their " +
+      "antennae, and then fly out to search.",
+    question: "What does the duration of the dance tell the other bees?",
+  },
+  Ferry: {
+    context:
+      "The ferry leaves Bergen at noon and reaches Stavanger in the early evening. On Friday the " +
+      "crossing was cancelled because of a storm, and the 240 passengers were taken south by bus. " +
+      "Service resumed on Sunday, once the harbour had been cleared.",
+    question: "Why was the crossing cancelled?",
+  },
+  Tides: {
+    context:
+      "Tides are caused mainly by the gravity of the Moon. When the Sun and the Moon line up, their " +
+      "pulls add together and produce spring tides, which have the greatest range. When they stand " +
+      "at right angles, the weaker neap tides occur. Most coasts see two high tides a day.",
+    question: "Which tides have the greatest range?",
+  },
+};
+
+export function startPassage(view) {
+  const form = view.querySelector("form");
+  for (const [name, example] of Object.entries(EXAMPLES)) {
+    const button = Object.assign(element("button.chip", name), { type: "button" });
+    button.addEventListener("click", () => {
+      for (const [field, text] of Object.entries(example)) form.elements[field].value = text;
+      form.requestSubmit();
+    });
+    view.querySelector("#examples").append(button);
+  }
+
+  onSubmit(view, async (pair) => {
+    const readings = await call("explain", pair);
+    const different = new Set(readings.map((reading) => reading.answers[0].answer)).size;
+    const several = `${readings.length} readers gave ${counted(different, "answer")}.`;
+    return {
+      summary: readings.length > 1 ? several : "The reader’s answer, and how it got there.",
+      nodes: readings.map((reading, number) => readingCard(reading, slicer(pair.context), number)),
+    };
+  });
+}
+
+function readingCard({ reader, answers, attention }, slice, number) {
+  const [best] = answers;
+  const { passage, words } = markedPassage(slice, best, attention.offsets);
+  return element(
+    "article.card.best.reading",
+    element(
+      "div.result",
+      quoted("p.label.reader", reader),
+      element("div.heading", quoted("h2.answer", best.answer), confidence(best.confidence)),
+      passage,
+    ),
+    element("div.candidates", element("h3.label", "Candidates"), candidates(answers)),
+    attentionMap(attention, words, number),
+  );
+}
+
+/** The passage with its answer marked, and an element for each word that attention covers. */
+function markedPassage(slice, answer, offsets) {
+  const words = offsets.map(([start, end]) => element("span.word", slice(start, end)));
+  const between = (from, to) => {
+    const nodes = [];
+    offsets.forEach(([start, end], index) => {
+      if (start < from || end > to) return;
+      nodes.push(slice(from, start), words[index]);
+      from = end;
+    });
+    return [...nodes, slice(from, to)];
+  };
+  const mark = element("mark", between(answer.start, answer.end));
+  const passage = quoted("blockquote", between(0, answer.start), mark, between(answer.end, Infinity));
+  requestAnimationFrame(() => (passage.scrollTop = mark.offsetTop - passage.clientHeight / 2));
+  return { passage, words };
+}
+
+function candidates(answers) {
+  const rows = answers.map(({ answer, score }) =>
+    element("li", quoted("span", answer), bar(score), element("span.count", percent(score))),
+  );
+  return element("div", element("ol", rows), element("p.hint", "Each span’s share within this passage."));
+}
+
+/** One strip for each question word, across the passage. Choosing one shades the passage by it. */
+function attentionMap({ question_words, weights }, words, number) {
+  const highest = Math.max(...weights.map((row) => Math.max(...row))) || 1;
+  const rows = question_words.map((word, index) => {
+    const shades = weights[index].map((weight) => Math.max(weight, 0) / highest);
+    const choice = Object.assign(element("input"), { type: "radio", name: `word-${number}` });
+    choice.addEventListener("change", () =>
+      words.forEach((node, place) => node.style.setProperty("--weight", shades[place])),
+    );
+    return element("label", choice, quoted("span", word), strip(shades));
+  });
+  const hint =
+    "How much each passage word, from left to right, attends to each question word. " +
+    "Choose a word to shade the passage by it.";
+  const legend = element("legend.label", "Attention");
+  return element("fieldset.attention", legend, element("div.strips", rows), element("p.hint", hint));
+}
+
+function strip(shades) {
+  const stops = shades.map((shade, place) => {
+    const end = (100 * (place + 1)) / shades.length;
+    return `rgb(var(--heat) / ${shade}) 0 ${end}%`;
+  });
+  const node = element("span.strip");
+  node.style.backgroundImage = `linear-gradient(to right, ${stops})`;
+  return node;
+}
