@@ -2,9 +2,11 @@
 
   spanreader benchmark bidaf sos
   spanreader benchmark --run_dir=shipped
+  spanreader benchmark --documents
 
 Without names it takes every preset. With --run_dir it sets that reader beside a pretrained
-transformer instead. Keep the machine otherwise idle.
+transformer instead. With --documents it measures `ask` and `serve`, with that reader or the shipped
+one. Keep the machine otherwise idle.
 """
 
 import contextlib
@@ -20,17 +22,21 @@ from spanreader.command import Command
 from spanreader.errors import UserError
 from spanreader.experiments.benchmark.arithmetic import training_flop
 from spanreader.experiments.benchmark.contenders import keras_reader, matrix_peak, torch_reader
+from spanreader.experiments.benchmark.documents import measure_documents
 from spanreader.experiments.benchmark.peer import PEER, peer_table
 from spanreader.experiments.benchmark.process import Contender
 from spanreader.experiments.benchmark.report import OURS, STOCK, report
 from spanreader.experiments.benchmark.scaling import scaling_table
+from spanreader.experiments.benchmark.server import server_rows
 from spanreader.experiments.benchmark.workload import Workload
 from spanreader.experiments.formats import markdown
 from spanreader.experiments.machine import describe_machine
+from spanreader.inference.reader import Reader
 from spanreader.inference.saved import find_reader
 from spanreader.models.presets import PRESETS, preset
 from spanreader.preprocessing.downloads import given_or_official
 from spanreader.preprocessing.examples import read_examples
+from spanreader.preprocessing.split import split_validation
 from spanreader.training.data import Sources, prepare_data
 
 log = logging.getLogger(__name__)
@@ -48,6 +54,8 @@ def define_flags() -> Command:
     command.flag("Peer", "peer", str, "A Hugging Face model's name, or its folder.", PEER)
     command.flag("Peer", "data_file", str, "The questions. Unset: SQuAD dev, downloaded.")
     command.flag("Peer", "questions", int, "How many to draw from it.", 1000)
+    command.flag("Documents", "documents", bool, "Instead, ask --questions of SQuAD's articles.")
+    command.flag("Documents", "choose_weights", bool, "Find ranking weights, on validation.")
     command.flag("Output", "output", str, "Write every measurement to this JSON file.")
     return command
 
@@ -96,12 +104,35 @@ def _beside_peer(flags: Any) -> str:
     return f"{describe_machine()}. {len(examples):,} questions. Peer: {flags.peer}.\n\n{table}"
 
 
+def _on_documents(flags: Any) -> str:
+    path = find_reader(flags.run_dir or "shipped")
+    train = read_examples(given_or_official(flags.train_file, "train", flags.cache_dir))
+    dev = read_examples(given_or_official(flags.data_file, "dev", flags.cache_dir))
+    pool = split_validation(train, "--train_file")[1] if flags.choose_weights else dev
+    if not (pool := [x for x in pool if x.answers and not x.is_blank]):
+        raise UserError("No question has an answer to score. Name another --data_file.")
+    questions = random.Random(0).sample(pool, min(flags.questions, len(pool)))
+    runtime.as_script(1)
+    reader = Reader.load(path, threads=1)
+    table = measure_documents(reader, train + dev, questions, bool(flags.choose_weights))
+    if not flags.choose_weights:
+        table += server_rows(path, questions, flags.rounds)
+    return (
+        f"{describe_machine()}. {len(questions):,} of {len(pool):,} questions.\n\n{markdown(table)}"
+    )
+
+
 def benchmark(command: Command) -> None:
     flags = command.flags
     if min(flags.rounds, flags.batches, flags.questions) < 1:
         raise UserError("--rounds, --batches and --questions must be at least 1.")
     if sum(map(bool, (command.names or flags.output, flags.scaling, flags.run_dir))) > 1:
         raise UserError("--scaling and --run_dir each stand alone, without presets or --output.")
+    if flags.documents or flags.choose_weights:
+        if command.names or flags.output or flags.scaling:
+            raise UserError("--documents stands alone, without presets, --scaling or --output.")
+        print(_on_documents(flags), end="")
+        return
     if flags.run_dir:
         print(_beside_peer(flags), end="")
         return
