@@ -45,9 +45,18 @@ def load_keras(purpose: str) -> None:
     with needing("training", purpose):
         if _script_start is not None:
             _script_start()
-        if "keras" not in sys.modules:
-            with _quiet_start():
-                import keras  # noqa: F401
+        _import_quietly()
+
+
+@functools.cache
+def _import_quietly() -> None:
+    with _silenced_stderr():
+        import keras
+
+        if keras.backend.backend() == "tensorflow":
+            import tensorflow as tf
+
+            tf.config.list_physical_devices()  # which complains where there is no GPU
 
 
 def claim_keras() -> None:
@@ -67,11 +76,12 @@ def start_tensorflow(threads: int | None = None, *, tuned: bool = True) -> None:
     """
     check_threads(threads)
     os.environ["KERAS_BACKEND"] = "tensorflow"
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     gc.set_threshold(100_000)  # importing, reading data and tracing make many objects, few cycles
     if tuned:
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
         _keep_freed_memory()
-    with needing("training", "This command"), _quiet_start():
+    with needing("training", "This command"), _silenced_stderr():
         import tensorflow as tf
 
         tf.get_logger().setLevel("ERROR")
@@ -105,9 +115,8 @@ def _keep_freed_memory() -> None:
 
 
 @contextlib.contextmanager
-def _quiet_start() -> Iterator[None]:
+def _silenced_stderr() -> Iterator[None]:
     """Some start-up lines come from C++ before any log level applies."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     sys.stderr.flush()
     saved = os.dup(2)
     try:

@@ -5,10 +5,12 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from spanreader import runtime
+from tests.processes import skip_graph_optimizer
 
 # Kept between test runs, so that the kernels compile once; never the user's own cache.
 os.environ["SPANREADER_CACHE"] = str(Path(__file__).parents[1] / "build" / "test-cache")
 runtime.start_tensorflow(threads=2)
+skip_graph_optimizer()
 
 settings.register_profile(
     "seeded",
@@ -31,9 +33,10 @@ def no_real_downloads(monkeypatch):
 def path(request):
     """Runs a test on each of the two paths."""
     from spanreader.layers import native
+    from tests.helpers import native_kernels
 
-    if request.param == "native" and native.kernels() is None:
-        pytest.skip("the native kernels need a C++ compiler and no GPU")
+    if request.param == "native":
+        native_kernels()
     with native.choose(native=request.param == "native"):
         yield request.param
 

@@ -1,9 +1,11 @@
 """Small models, ragged batches and data files for the tests."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from spanreader import Encoder, Reader, build_model, preset, storage, train_reader
 from spanreader.preprocessing.vocabulary import WORD_LENGTH
@@ -12,6 +14,18 @@ ROOT = Path(__file__).parents[1]
 SAMPLE = ROOT / "sample"
 SAMPLE_FLAGS = [f"--train_file={SAMPLE / 'train.json'}", f"--glove={SAMPLE / 'vectors.txt'}"]
 WORDS = 40
+
+
+def native_kernels():
+    """Where there is a compiler and no GPU, kernels that do not build are a failure."""
+    import tensorflow as tf
+
+    from spanreader.layers import native
+
+    if tf.config.get_visible_devices("GPU") or not shutil.which("c++"):
+        pytest.skip("the native kernels need a C++ compiler and no GPU")
+    assert native.kernels() is not None, "the native kernels failed to build"
+    return native.kernels()
 
 
 def tiny(name, **changes):

@@ -8,10 +8,16 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.helpers import ROOT
-
+ROOT = Path(__file__).parents[1]
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(["spanreader.training.run", "tests.processes"])
+
+
+def skip_graph_optimizer():
+    """It would take longer than these tiny runs. The interpreters of `python` keep it."""
+    import tensorflow as tf
+
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
 
 
 def _main(arguments, folder, environment, prepare):
@@ -22,6 +28,7 @@ def _main(arguments, folder, environment, prepare):
     os.environ.update(environment)
     for number, name in ((1, "stdout"), (2, "stderr")):
         os.dup2(os.open(folder / name, os.O_WRONLY), number)
+    skip_graph_optimizer()
     if prepare:
         prepare()
     sys.argv = ["spanreader", *arguments]

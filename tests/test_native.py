@@ -11,7 +11,7 @@ from spanreader.layers.attention.match_lstm import MatchLSTM
 from spanreader.layers.decoders.dynamic import DynamicDecoder
 from spanreader.layers.maxout import maxout
 from spanreader.layers.recurrent import Recurrent
-from tests.helpers import assert_close, randomize
+from tests.helpers import assert_close, native_kernels, randomize
 
 SIZES = st.sampled_from([1, 2, 3, 5, 8, 13, 16, 17, 31, 49, 70])
 LENGTHS = st.lists(st.integers(0, 5), min_size=1, max_size=11)
@@ -21,7 +21,7 @@ SCALES = st.sampled_from([1.0, 40.0])  # the larger saturates every gate
 
 @pytest.fixture(autouse=True)
 def kernels():
-    return native.kernels() or pytest.skip("the native kernels need a C++ compiler and no GPU")
+    return native_kernels()
 
 
 def normal(*shape, scale=1.0):
@@ -83,7 +83,7 @@ def test_dynamic_decoder_skips_rows_that_have_settled(lengths, still_running, mo
     assert_paths_agree(lambda: layer.loss(layer(words, words, mask), spans), [words], layer)
 
     scored, score = [], layer._logits
-    monkeypatch.setattr(layer, "_logits", lambda *x: scored.append(len(x[0])) or score(*x))
+    monkeypatch.setattr(layer, "_logits", lambda x: scored.append(len(x[0])) or score(x))
     ran = layer(words, words, mask)["iteration_ran"].numpy()
     assert set(ran[:, 2]) == still_running
     assert scored == ran.sum(axis=0).tolist()
@@ -107,6 +107,14 @@ def test_product_and_its_gradients(rows, depth, columns, bfloat16):
     assert_close(product, addend + a @ b)
     assert_close(d_left, d @ b.swapaxes(1, 2))
     assert_close(d_right, a.swapaxes(1, 2) @ d)
+
+    with tf.GradientTape() as tape:
+        tape.watch([left, shared := right[0]])
+        product = kernels.product(left, shared, addend)
+    d_left, d_shared = tape.gradient(product, [left, shared], upstream)
+    assert_close(product, addend + a @ b[0])
+    assert_close(d_left, d @ b[0].T)
+    assert_close(d_shared, (a.swapaxes(1, 2) @ d).sum(axis=0))
 
 
 def test_dropout_gradient_has_the_same_mask(kernels):
@@ -140,7 +148,7 @@ CALLS = {
     | zeros(weights=(2, 3, 4), memory=(2, 3, 2), previous=(2, 3, 2), queries=(2, 3, 5))
     | zeros(d_outputs=(2, 3, 2), d_final=(2, 4), d_weights=(2, 3, 4)),
     "product": zeros(left=(2, 3, 4), right=(2, 4, 5), addend=(2, 3, 5))
-    | dict(transpose_left=False, transpose_right=False, bfloat16=False),
+    | dict(batched=True, transpose_left=False, transpose_right=False, bfloat16=False),
     "maxout_back": zeros(inputs=(2, 3, 4), kernel=(2, 5, 6, 4), d_values=(2, 3, 6))
     | dict(winners=np.full((2, 3, 6), 4, "int32")),
 }
@@ -168,5 +176,9 @@ def test_other_bad_arguments_are_errors(kernels):
         kernels.ops.spanreader_maxout(**zeros(scores=(2, 3, 4, 5), offsets=(2, 4, 6)), **unused)
     with pytest.raises(tf.errors.InvalidArgumentError, match="at least one piece"):
         kernels.ops.spanreader_maxout(**zeros(scores=(2, 3, 0, 5), offsets=(2, 0, 5)), **unused)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="left must have at least two axes"):
+        kernels.product(tf.zeros(3), tf.zeros((3, 2)))
+    with pytest.raises(tf.errors.InvalidArgumentError, match="differ in depth"):
+        kernels.product(tf.zeros((2, 2, 4)), tf.zeros((3, 2)))
     with pytest.raises(tf.errors.InvalidArgumentError, match="rate"):
         kernels.dropout(tf.zeros(3), 1.0, [1, 2])

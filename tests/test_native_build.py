@@ -41,6 +41,15 @@ def test_the_cache_key_follows_source_version_and_cpu(monkeypatch, tmp_path):
     assert len(keys) == 4
 
 
+@needs_gcc
+def test_a_compiler_that_rejects_march_native_is_used_without_it(tmp_path):
+    (script := tmp_path / "old.sh").write_text('case "$*" in *march*) exit 1;; esac; exec g++ "$@"')
+    old = ["sh", str(script)]
+    assert "-march=native" in build._flags(["g++"])
+    assert build._flags(old) == [x for x in build._flags(["g++"]) if x != "-march=native"]
+    assert build._fingerprint(old + build._flags(old))
+
+
 def test_a_truncated_library_is_never_loaded(tmp_path):
     built, cached = tmp_path / "built.so", tmp_path / "cached.so"
     built.write_bytes(bytes(range(200)))

@@ -126,6 +126,9 @@ class TrainingStep:
         share = tf.reduce_sum(shard.weights)
 
         with tf.GradientTape() as tape, keras.StatelessScope(states, True) as scope:
+            # Within this function TensorFlow's optimizer knows no weight's shape, and says so.
+            for weight in self.model.weights:
+                scope.add_update((weight, tf.ensure_shape(weight.value, weight.shape)))
             with native.choose(bfloat16=self.config.mixed_precision):
                 outputs = self.model(shard.inputs, training=True)
             loss = tf.reduce_sum(shard.weights * self.model.example_losses(outputs, shard.targets))
@@ -133,8 +136,7 @@ class TrainingStep:
             scaled = loss * loss_scale
         gradients = tape.gradient(scaled, self.weights, unconnected_gradients="zero")
 
-        updated = [(scope.get_current_value(v), v.value) for v in self.statistics]
-        statistics = [share * (old if new is None else new) for new, old in updated]
+        statistics = [share * scope.get_current_value(v) for v in self.statistics]
         return _Sums(loss, list(map(tf.convert_to_tensor, gradients)), statistics)
 
     def state(self) -> dict[str, Any]:

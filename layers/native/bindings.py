@@ -29,13 +29,8 @@ class Kernels:
     def product(self, left: Tensor, right: Tensor, addend: Tensor | None = None) -> Tensor:
         """`addend + left @ right`, where `right` is one matrix or one for each row of the batch."""
         left, right = tf.convert_to_tensor(left), tf.convert_to_tensor(right)
-        static_shape = [*left.shape[:-1], right.shape[-1]]
-        shape = tf.concat([tf.shape(left)[:-1], tf.shape(right)[-1:]], axis=0)
-        if right.shape.rank == 2:
-            left, right = _as_one_matrix(left), right[None]
-            addend = None if addend is None else _as_one_matrix(addend)
-        result = tf.reshape(_product(left, right, self.bfloat16, addend=addend), shape)
-        return tf.ensure_shape(result, static_shape)
+        result = _product(right.shape.rank == 3, left, right, self.bfloat16, addend=addend)
+        return tf.ensure_shape(result, [*left.shape[:-1], right.shape[-1]])
 
     def recur(
         self,
@@ -106,26 +101,21 @@ def _library() -> Any:
     return load_library()
 
 
-def _as_one_matrix(tensor: Tensor) -> Tensor:
-    if width := tensor.shape[-1]:  # a constant shape saves five ops
-        return tf.reshape(tensor, [1, -1, width])
-    shape = tf.shape(tensor)
-    return tf.reshape(tensor, [1, tf.reduce_prod(shape[:-1]), shape[-1]])
-
-
 def _no_question(projected: Tensor, lengths: Tensor) -> Question:
-    batch, time, gates = tf.unstack(tf.shape(projected), num=3)
+    projected = tf.stop_gradient(projected)
+    nothing = projected[:, :0]
     return Question(
-        passage_queries=tf.zeros([batch, time, 0]),
+        passage_queries=projected[:, :, :0],
         state_kernel=None,
-        keys=tf.zeros([batch, 0, 0]),
-        values=tf.zeros([batch, 0, gates]),
+        keys=nothing[:, :, :0],
+        values=nothing,
         scorer=tf.zeros([0]),
-        lengths=tf.zeros_like(lengths),
+        lengths=0 * lengths,
     )
 
 
 def _product(
+    batched: Tensor,
     left: Tensor,
     right: Tensor,
     bfloat16: Tensor,
@@ -134,9 +124,9 @@ def _product(
     transpose_left: bool = False,
     transpose_right: bool = False,
 ) -> Tensor:
-    addend = tf.zeros([0, 0, 0]) if addend is None else addend
+    addend = tf.zeros([0, 0]) if addend is None else addend
     return _library().spanreader_product(
-        left, right, addend, transpose_left, transpose_right, bfloat16
+        batched, left, right, addend, transpose_left, transpose_right, bfloat16
     )
 
 
@@ -150,11 +140,11 @@ def _shaped_like_inputs(op: tf.Operation, gradients: list[Tensor | None]) -> lis
 @tf.RegisterGradient("SpanreaderProduct")
 def _product_gradient(op: tf.Operation, gradient: Tensor) -> list[Tensor | None]:
     # Only untransposed products are ever differentiated.
-    left, right, addend, _, _, bfloat16 = op.inputs
-    d_left = _product(gradient, right, bfloat16, transpose_right=True)
-    d_right = _product(left, gradient, bfloat16, transpose_left=True)
+    batched, left, right, addend, _, _, bfloat16 = op.inputs
+    d_left = _product(batched, gradient, right, bfloat16, transpose_right=True)
+    d_right = _product(batched, left, gradient, bfloat16, transpose_left=True)
     d_addend = None if addend.shape.num_elements() == 0 else gradient
-    return _shaped_like_inputs(op, [d_left, d_right, d_addend, None, None, None])
+    return _shaped_like_inputs(op, [None, d_left, d_right, d_addend, None, None, None])
 
 
 @tf.RegisterGradient("SpanreaderRecurrence")
@@ -170,12 +160,11 @@ def _recurrence_gradient(op: tf.Operation, *given: Tensor | None) -> list[Tensor
     )
 
     def from_state(gradient: Tensor) -> Tensor:
-        states, gradient = _as_one_matrix(previous), _as_one_matrix(gradient)
-        return _product(states, gradient, bfloat16, transpose_left=True)[0]
+        return _product(False, previous, gradient, bfloat16, transpose_left=True)
 
     d_recalled = d.recalled if tf.get_static_value(gru) else d.inputs
     d_recurrent = tf.concat([from_state(d_recalled), from_state(d.passage_queries)], axis=1)
-    d_values = _product(weights, d.inputs, bfloat16, transpose_left=True)
+    d_values = _product(True, weights, d.inputs, bfloat16, transpose_left=True)
     d_question = [d.question_keys, d_values, d.question_scorer, None]
     d_rest = [d_recurrent, None, d.bias, d.passage_queries, d.initial]
     return _shaped_like_inputs(op, [None, d.inputs, None, None, *d_question, *d_rest])

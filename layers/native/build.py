@@ -16,13 +16,16 @@ from spanreader import storage
 log = logging.getLogger(__name__)
 
 _SOURCES = Path(__file__).parent
-_FLAGS = ["-std=c++17", "-O2", "-march=native", "-ffp-contract=fast", "-fno-strict-aliasing"]
+_FLAGS = ["-std=c++17", "-O2", "-ffp-contract=fast", "-fno-strict-aliasing"]
+_THIS_CPU = "-march=native"
+_LIST_MACROS = ["-dM", "-E", "-x", "c++", os.devnull]
 
 
 def load_library() -> Any | None:
     """The compiled ops, or None after one line that says why there are none."""
-    compiler = _compiler()
+    compiler = shlex.split(os.environ.get("CXX") or "c++")
     try:
+        compiler += _flags(compiler)
         path = _cached_path(compiler)
         if _is_whole(path):
             return tf.load_op_library(str(path))
@@ -42,9 +45,11 @@ def load_library() -> Any | None:
     return None
 
 
-def _compiler() -> list[str]:
-    extra_flags = shlex.split(os.environ.get("SPANREADER_CXXFLAGS", ""))
-    return shlex.split(os.environ.get("CXX") or "c++") + _FLAGS + extra_flags
+def _flags(compiler: list[str]) -> list[str]:
+    # Older Apple clang has no -march=native on ARM.
+    probe = subprocess.run([*compiler, _THIS_CPU, *_LIST_MACROS], capture_output=True)
+    this_cpu = [_THIS_CPU] if probe.returncode == 0 else []
+    return _FLAGS + this_cpu + shlex.split(os.environ.get("SPANREADER_CXXFLAGS", ""))
 
 
 def _cached_path(compiler: list[str]) -> Path:
@@ -53,7 +58,7 @@ def _cached_path(compiler: list[str]) -> Path:
 
 def _fingerprint(compiler: list[str]) -> str:
     # The predefined macros name the compiler and every instruction set that this CPU enables.
-    macros = _run([*compiler, "-dM", "-E", "-x", "c++", os.devnull]).splitlines()
+    macros = _run([*compiler, *_LIST_MACROS]).splitlines()
     sources = sorted([*_SOURCES.glob("*.h"), *_SOURCES.glob("*.cc")])
     digests = [storage.file_digest(source) for source in sources]
     return storage.digest([compiler, sorted(macros), digests, tf.__version__])[:16]

@@ -56,12 +56,17 @@ class Call {
 
   template <class T = float>
   [[gnu::noinline]] Array<const T> input(const std::string& name, const Shape& expected) {
-    TF_Tensor* tensor = nullptr;
-    TF_GetInput(context_, inputs_, &tensor, status_.get());
-    const auto array = view<const T>(tensor, inputs_++);
+    const auto array = next_input<T>();
     const auto fits = [](Index wanted, Index size) { return wanted == kAny || wanted == size; };
     if (!std::equal(expected.begin(), expected.end(), array.shape.begin(), array.shape.end(), fits))
       require(false, name + " has shape " + describe(array.shape) + ", not " + describe(expected));
+    return array;
+  }
+
+  // Of any shape that has rows.
+  Input rows(const std::string& name) {
+    const Input array = next_input<float>();
+    require(array.shape.size() >= 2, name + " must have at least two axes");
     return array;
   }
 
@@ -118,6 +123,13 @@ class Call {
   }
 
  private:
+  template <class T>
+  Array<const T> next_input() {
+    TF_Tensor* tensor = nullptr;
+    TF_GetInput(context_, inputs_, &tensor, status_.get());
+    return view<const T>(tensor, inputs_++);
+  }
+
   // The context keeps the buffer alive. Dropping the handle at once lets `output_over` reuse it.
   template <class T>
   Array<T> view(TF_Tensor* tensor, int position) {

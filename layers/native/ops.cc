@@ -7,23 +7,31 @@
 namespace spanreader {
 namespace {
 
-Matrix operand(const Input& tensor, Index index, bool transpose) {
-  const Matrix matrix =
-      Matrix::dense(tensor.row(index * tensor.shape[1]), tensor.shape[1], tensor.shape[2]);
+// One of `count` matrices that lie end to end. All axes but the last make up their rows.
+Matrix operand(const Input& tensor, Index index, Index count, bool transpose) {
+  const Index rows = element_count({tensor.shape.begin() + (count != 1), tensor.shape.end() - 1});
+  const Matrix matrix = Matrix::dense(tensor.row(index * rows), rows, tensor.width());
   return transpose ? matrix.transposed() : matrix;
 }
 
-// addend + left x right, for each index of the first axis. An empty addend stands for zeros.
+// addend + left x right. If batched, that is one product for each index of the first of three axes.
+// An empty addend stands for zeros.
 void product(Call& call) {
-  const Input left = call.input("left", {kAny, kAny, kAny});
-  const Input right = call.input("right", {left.shape[0], kAny, kAny});
-  const Input addend = call.input("addend", {kAny, kAny, kAny});
+  const bool batched = call.scalar<bool>("batched");
+  const Input left = batched ? call.input("left", {kAny, kAny, kAny}) : call.rows("left");
+  const Input right =
+      batched ? call.input("right", {left.shape[0], kAny, kAny}) : call.rows("right");
+  const Input addend = call.rows("addend");
   const bool transpose_left = call.scalar<bool>("transpose_left");
   const bool transpose_right = call.scalar<bool>("transpose_right");
   PackedMatrix packed(call.scalar<bool>("bfloat16"));
 
-  const Matrix a = operand(left, 0, transpose_left), b = operand(right, 0, transpose_right);
-  const Shape shape = {left.shape[0], a.rows, b.columns};
+  const Index count = batched ? left.shape[0] : 1;
+  const Matrix a = operand(left, 0, count, transpose_left);
+  const Matrix b = operand(right, 0, count, transpose_right);
+  Shape shape = left.shape;
+  if (transpose_left) shape = batched ? Shape{count, a.rows, 0} : Shape{a.rows, 0};
+  shape.back() = b.columns;
   const bool accumulate = addend.size() > 0;
   require(a.columns == b.rows, "left and right differ in depth");
   require(!accumulate || addend.shape == shape, "addend must have shape " + describe(shape));
@@ -31,8 +39,9 @@ void product(Call& call) {
   const Output result = accumulate ? call.output_over(addend) : call.output(shape);
   if (accumulate && result.data != addend.data)
     std::copy_n(addend.data, addend.size(), result.data);
-  for (Index i = 0; i < shape[0]; ++i)
-    packed.multiply(operand(left, i, transpose_left), operand(right, i, transpose_right),
+  for (Index i = 0; i < count; ++i)
+    packed.multiply(operand(left, i, count, transpose_left),
+                    operand(right, i, count, transpose_right),
                     {result.row(i * a.rows), b.columns, accumulate});
 }
 
@@ -56,8 +65,8 @@ void has_bfloat16(Call& call) { *call.output<bool>({}).data = kHasBfloat16; }
         {"inputs: float", "recalled: float", "passage_queries: float", "question_keys: float",
          "question_scorer: float", "bias: float", "initial: float"}),
     register_op<product>("SpanreaderProduct",
-                         {"left: float", "right: float", "addend: float", "transpose_left: bool",
-                          "transpose_right: bool", "bfloat16: bool"},
+                         {"batched: bool", "left: float", "right: float", "addend: float",
+                          "transpose_left: bool", "transpose_right: bool", "bfloat16: bool"},
                          {"product: float"}),
     // `inputs` and `kernel` are there to receive their gradients.
     register_op<maxout>("SpanreaderMaxout",
