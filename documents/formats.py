@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from mdit_py_plugins.front_matter import front_matter_plugin
 
 from spanreader.documents.markup import html_paragraphs
-from spanreader.documents.passages import Paragraph, Passage, pack
+from spanreader.documents.passages import Passage, pack
 from spanreader.documents.pdf import pdf_paragraphs
 from spanreader.errors import UserError
 
@@ -63,13 +63,13 @@ def _plain(path: Path) -> Document:
     return Document(pack(_plain_paragraphs(text), text))
 
 
-def _plain_paragraphs(text: str) -> Iterator[Paragraph]:
+def _plain_paragraphs(text: str) -> Iterator[Passage]:
     lines = re.compile(rf"\S(?:.{{0,{_UNWRAPPED_LINE}}}\n[^\S\n]*\S)*+.*")
     line, counted = 1, 0
     for found in lines.finditer(text):
         line += text.count("\n", counted, found.start())
         counted = found.start()
-        yield Paragraph(Passage(found[0], line=line, offset=found.start()))
+        yield Passage(found[0], line=line, offset=found.start())
 
 
 def _markdown(path: Path) -> Document:

@@ -1,10 +1,11 @@
 """Finds the paragraphs, headings and table rows of HTML, which Markdown and Word become too."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from spanreader.documents.passages import Paragraph, Passage, table_rows
+from spanreader.documents.passages import Passage, table_row
 
 _UNSEEN = "head, script, style, template, noscript, svg, nav, [hidden]"
 _HEADINGS = {f"h{level}" for level in range(1, 7)}
@@ -15,7 +16,7 @@ _BLOCKS = _HEADINGS | set(
 _WIDEST_CELL = 100  # columns
 
 
-def html_paragraphs(html: str | bytes, numbered: bool = False) -> list[Paragraph]:
+def html_paragraphs(html: str | bytes, numbered: bool = False) -> list[Passage]:
     """`numbered`: an element's `data-line` is its line in the source."""
     tree = LexborHTMLParser(html, encoding=True)
     for node in reversed(tree.css(_UNSEEN)):  # the inner ones first
@@ -23,13 +24,13 @@ def html_paragraphs(html: str | bytes, numbered: bool = False) -> list[Paragraph
     walk = _Walk(numbered)
     if tree.body:
         walk.visit(tree.body)
-    return walk.paragraphs or [Paragraph(Passage(text)) for text in walk.headings.values()]
+    return walk.paragraphs or [Passage(text) for text in walk.headings.values()]
 
 
 class _Walk:
     def __init__(self, numbered: bool) -> None:
         self.numbered = numbered
-        self.paragraphs: list[Paragraph] = []
+        self.paragraphs: list[Passage] = []
         self.headings: dict[str, str] = {}
         self.pending: list[str] = []  # the text since the last edge of a block
         self.line: int | None = None
@@ -46,13 +47,13 @@ class _Walk:
             above = {level: text for level, text in self.headings.items() if level < tag}
             self.headings = above | {tag: _words(node)}
         elif tag == "pre":
-            self.add(node.text().strip())
+            self.add(Passage(node.text().strip()))
         elif tag == "table" and len(rows := _data_rows(node)) > 1:
             for caption in node.css("caption"):
                 self.visit(caption)
-            for row, text in _row_texts(rows):
+            for row, passage in _row_passages(rows):
                 self.move_to(row)
-                self.add(text, alone=True)
+                self.add(passage)
         else:
             for child in node.iter(include_text=True):
                 self.visit(child)
@@ -64,13 +65,13 @@ class _Walk:
             self.line = _number(node, "data-line") or self.line
 
     def end_paragraph(self) -> None:
-        self.add(" ".join("".join(self.pending).split()))
+        self.add(Passage(" ".join("".join(self.pending).split())))
         self.pending = []
 
-    def add(self, text: str, alone: bool = False) -> None:
-        if text:
+    def add(self, passage: Passage) -> None:
+        if passage.text:
             heading = " > ".join(filter(None, self.headings.values())) or None
-            self.paragraphs.append(Paragraph(Passage(text, heading=heading, line=self.line), alone))
+            self.paragraphs.append(replace(passage, heading=heading, line=self.line))
 
 
 def _words(node: LexborNode) -> str:
@@ -78,7 +79,7 @@ def _words(node: LexborNode) -> str:
     for child in node.iter(include_text=True):
         walk.visit(child)
     walk.end_paragraph()
-    return " ".join(paragraph.passage.text for paragraph in walk.paragraphs)
+    return " ".join(paragraph.text for paragraph in walk.paragraphs)
 
 
 def _number(node: LexborNode, attribute: str) -> int:
@@ -91,11 +92,14 @@ def _data_rows(table: LexborNode) -> list[LexborNode]:
     return [] if table.css_first("td table, td :is(h1, h2, h3, h4)") else table.css("tr")
 
 
-def _row_texts(rows: list[LexborNode]) -> Iterator[tuple[LexborNode, str]]:
+def _row_passages(rows: list[LexborNode]) -> Iterator[tuple[LexborNode, Passage]]:
     """Word marks no header, so the first row is one, unless each row starts with its own."""
+    cells = _cells(rows)
     if [cell.tag for cell in rows[0].iter()] == ["th", "td"]:
-        return zip(rows, map(": ".join, _cells(rows)), strict=True)
-    return zip(rows[1:], table_rows(_cells(rows)), strict=True)
+        headers = []
+    else:
+        headers, cells, rows = cells[0], cells[1:], rows[1:]
+    return zip(rows, (table_row(row, headers) for row in cells), strict=True)
 
 
 def _cells(rows: list[LexborNode]) -> list[list[str]]:

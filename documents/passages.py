@@ -1,7 +1,8 @@
 """Turns a document's paragraphs into passages of a size that a reader does well on."""
 
+import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from spanreader.preprocessing.tokens import is_blank
@@ -20,46 +21,40 @@ class Passage:
     page: int | None = None
     line: int | None = None
     offset: int = 0  # where it begins in a plain text file
+    headers: Sequence[str] = ()  # of a table's row, which name its cells in `text`
 
 
-@dataclass(frozen=True)
-class Paragraph:
-    """A passage's raw material. A table's row stands alone, and is never joined to another."""
-
-    passage: Passage
-    alone: bool = False
-
-
-def pack(paragraphs: Iterable[Paragraph], whole: str | None = None) -> list[Passage]:
-    """Joins short paragraphs and splits long ones, but never across a heading or a page.
+def pack(paragraphs: Iterable[Passage], whole: str | None = None) -> list[Passage]:
+    """Joins short paragraphs and splits long ones, but never across a heading, a page or a row.
 
     Where the paragraphs are slices of the text `whole`, so are the passages.
     """
     passages: list[Passage] = []
-    is_open = False
     for paragraph in paragraphs:
-        for piece in _split(paragraph.passage, is_slice=whole is not None):
-            if is_open and not paragraph.alone and _belongs(last := passages[-1], piece):
-                gap = whole[last.offset + len(last.text) : piece.offset] if whole else "\n"
+        for piece in _split(paragraph, is_slice=whole is not None):
+            if passages and _belongs(last := passages[-1], piece):
+                gap = whole[last.offset + len(last.text) : piece.offset] if whole else "\n\n"
                 passages[-1] = replace(last, text=last.text + gap + piece.text)
             else:
                 passages.append(piece)
-            is_open = not paragraph.alone
     return passages
 
 
-def table_rows(rows: list[list[str]]) -> Iterator[str]:
-    """Each row after the first, with every cell named by its column's header."""
-    header, *body = rows
-    for row in body:
-        names = header + [""] * (len(row) - len(header))
-        cells = [f"{n}: {c}" if n and n != c else c for n, c in zip(names, row, strict=False) if c]
-        yield "; ".join(dict.fromkeys(cells))
+def table_row(cells: Sequence[str], headers: Sequence[str]) -> Passage:
+    """Each cell is named by its column's header. Under a blank header, by the row's first cell."""
+    if not any(headers) and any(cells[1:]):
+        headers, cells = cells[:1], cells[1:]
+    columns = itertools.zip_longest(headers, cells, fillvalue="")
+    named = [
+        f"{name}: {cell}" if name not in ("", cell) else cell for name, cell in columns if cell
+    ]
+    return Passage("; ".join(dict.fromkeys(named)), headers=headers)
 
 
 def _belongs(last: Passage, following: Passage) -> bool:
     return (
         (len(last.text) < SHORTEST or last.text.endswith(":"))
+        and not (last.headers or following.headers)
         and (last.heading, last.page) == (following.heading, following.page)
         and len(last.text) + len(following.text) < LONGEST
     )

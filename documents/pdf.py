@@ -4,6 +4,7 @@ import logging
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from pdfminer.pdfdocument import PDFEncryptionError
 from pdfplumber.page import Page
 from pdfplumber.utils.exceptions import PdfminerException
 
-from spanreader.documents.passages import Paragraph, Passage, table_rows
+from spanreader.documents.passages import Passage, table_row
 from spanreader.errors import UserError
 
 PAGES = 2_000
@@ -25,7 +26,7 @@ _LIGATURE = re.compile("[\ufb00-\ufb06]")
 logging.getLogger("pdfminer").addHandler(logging.NullHandler())  # it remarks on every odd font
 
 
-def pdf_paragraphs(path: Path) -> tuple[list[Paragraph], list[int]]:
+def pdf_paragraphs(path: Path) -> tuple[list[Passage], list[int]]:
     """Also gives the numbers of the pages that hold only pictures."""
     paragraphs, scanned = [], []
     try:
@@ -46,16 +47,17 @@ def pdf_paragraphs(path: Path) -> tuple[list[Paragraph], list[int]]:
     return paragraphs, scanned
 
 
-def _page_paragraphs(page: Page) -> Iterator[Paragraph]:
+def _page_paragraphs(page: Page) -> Iterator[Passage]:
     tables = [table for table in page.find_tables() if min(len(table.rows), len(table.columns)) > 1]
     for box in _text_boxes(page.layout):
         x, y = (box.x0 + box.x1) / 2, page.height - (box.y0 + box.y1) / 2
         inside = any(t.bbox[0] < x < t.bbox[2] and t.bbox[1] < y < t.bbox[3] for t in tables)
         if not inside and (text := _joined(box.get_text())):
-            yield Paragraph(Passage(text, page=page.page_number))
+            yield Passage(text, page=page.page_number)
     for table in tables:
-        for text in table_rows([[_joined(cell or "") for cell in row] for row in table.extract()]):
-            yield Paragraph(Passage(text, page=page.page_number), alone=True)
+        headers, *rows = [[_joined(cell or "") for cell in row] for row in table.extract()]
+        for row in rows:
+            yield replace(table_row(row, headers), page=page.page_number)
 
 
 def _text_boxes(items: Iterable[Any]) -> Iterator[LTTextBox]:

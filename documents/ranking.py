@@ -30,7 +30,7 @@ class Weights(NamedTuple):
 
 
 # By `Reader.has_confidence`. `spanreader benchmark --documents --choose_weights` finds them.
-WEIGHTS = {False: Weights(8.0, 0.5, 0.5), True: Weights(8.0, 0.5, 0.5)}
+WEIGHTS = {False: Weights(9.0, 0.45, -0.1), True: Weights(9.0, 0.45, -0.1)}
 
 
 @dataclass(frozen=True)
@@ -147,6 +147,7 @@ def read_hits(reader: Reader, question: str, hits: Sequence[Hit], spans: int) ->
         Candidate(answer, hit.passage, hit.score / best)
         for hit, answers in zip(hits, found, strict=True)
         for answer in answers
+        if answer.text not in hit.passage.headers  # it names the cell that was asked for
     ]
 
 

@@ -70,6 +70,12 @@ def test_search_ignores_case_accents_and_endings(folder):
     assert sources(opened(folder), "RÉSUMÉ") == sources(opened(folder), "resume") == {"a.txt"}
 
 
+def test_a_columns_header_is_never_the_answer(folder):
+    (folder / "a.md").write_text("| Plan | Storage |\n|-|-|\n| Team | 2 TB |")
+    found = [x.text for x in opened(folder).ask("How much storage does the team plan have?", 9)]
+    assert "2 TB" in found[0] and not {"Plan", "Storage"} & set(found)
+
+
 def test_min_confidence_needs_a_reader_that_has_it(folder):
     documents = opened(folder, reader=Judging(True))
     every = documents.ask("How much is the deposit?", 9)

@@ -81,7 +81,7 @@ def test_markdown_loses_its_marks_and_keeps_headings_and_lines(tmp_path):
         "\n## By road\n```\nbus --to <Oslo>\n```\n"
     )
     assert [(x.text, x.heading, x.line) for x in read(tmp_path / "a.md", text).passages] == [
-        ("It sails from Bergen. Bring:\na coat\na hat", "Travel > By sea", 7),
+        ("It sails from Bergen. Bring:\n\na coat\n\na hat", "Travel > By sea", 7),
         (ROWS[0], "Travel > By sea", 15),
         (ROWS[1], "Travel > By sea", 16),
         ("bus --to <Oslo>", "Travel > By road", 19),
@@ -107,6 +107,7 @@ def test_html_is_read_as_a_browser_shows_it(tmp_path):
             ["Port: Oslo; Fare: 5; Fare: 6", "Port: Oslo; Fare: 7"],
         ),
         ("<tr><th>Port<td>Oslo<tr><th>Fare<td>5", ["Port: Oslo", "Fare: 5"]),
+        ("<tr><th><th><tr><td>Port<td>Oslo<tr><td>Free<td>", ["Port: Oslo", "Free"]),
         ("<tr><td>Menu<tr><td><h1>Title</h1><p>Text", ["Menu", "Text"]),
     ],
 )

@@ -1,6 +1,6 @@
 // The Documents view: answers in their passages, and the list of files.
 
-import { call, confidence, counted, element, onSubmit, quoted, slicer } from "./parts.js";
+import { call, confidence, element, onSubmit, quoted, slicer } from "./parts.js";
 
 const ANSWERS = 3;
 const LISTED_FILES = 500;
@@ -23,12 +23,13 @@ export function startDocuments(view, server) {
     const asked = { question, top_k: ANSWERS, min_confidence: server.usual_confidence };
     const { answers, nearest } = await call("ask", asked);
     listFiles();
-    if (!answers.length) return { summary: "No answer found.", nodes: noAnswer(nearest) };
+    if (!answers.length) return { summary: `Nothing answers “${question}”`, nodes: noAnswer(nearest) };
     const [best, ...others] = answers.map(answerCard);
     best.classList.add("best");
-    const caveat = answers[0].confidence == null && " This reader always guesses, so check the passage.";
+    const guesses = answers[0].confidence == null;
+    const caveat = guesses ? " This reader always guesses, so check the passage." : "";
     return {
-      summary: `Best answer, from ${answers[0].source}.${caveat || ""}`,
+      summary: `Best answer, from ${answers[0].source}.${caveat}`,
       nodes: others.length ? [best, element("h2.label", "Other candidates"), ...others] : [best],
     };
   });
@@ -37,19 +38,27 @@ export function startDocuments(view, server) {
 function answerCard(answer) {
   const slice = slicer(answer.passage);
   const [start, end] = [answer.start - answer.offset, answer.end - answer.offset];
+  const [before, after] = [slice(0, start), slice(end)].map(unwrapped);
   return element(
     "article.card",
     element("div.heading", quoted("h2.answer", answer.text), confidence(answer.confidence)),
-    quoted("blockquote", slice(0, start), element("mark", slice(start, end)), slice(end)),
+    quoted("blockquote", before, element("mark", unwrapped(slice(start, end))), after),
     place(answer),
   );
+}
+
+/** One line for each paragraph. */
+function unwrapped(text) {
+  return text.replace(/\s+/g, (blank) => (/\n.*\n/s.test(blank) ? "\n" : " "));
 }
 
 function noAnswer(nearest) {
   const why = nearest.length
     ? "The reader is not sure enough of anything in the nearest passages."
     : "No passage has any of the question’s words. Try the words that the documents would use.";
-  const cards = nearest.map((x) => element("article.card", quoted("blockquote", x.text), place(x)));
+  const cards = nearest.map((passage) =>
+    element("article.card", quoted("blockquote", unwrapped(passage.text)), place(passage)),
+  );
   return [
     element("div.notice", element("h2", "No answer found"), element("p", why)),
     ...(cards.length ? [element("h2.label", "Nearest passages"), ...cards] : []),
@@ -60,6 +69,10 @@ function place({ source, page, line, heading }) {
   const parts = [page && `page ${page}`, line && `line ${line}`, heading?.replaceAll(" > ", " › ")];
   const spans = parts.filter(Boolean).map((part) => quoted("span", part));
   return element("p.place", quoted("cite", source), spans);
+}
+
+function counted(count, noun) {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 function fileLists({ folder, files }) {

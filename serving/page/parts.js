@@ -14,11 +14,7 @@ export function quoted(description, ...children) {
   return Object.assign(element(description, ...children), { dir: "auto" });
 }
 
-export function counted(count, noun) {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-}
-
-export function percent(share) {
+function percent(share) {
   return share < 0.005 ? "<1%" : share > 0.995 ? ">99%" : `${Math.round(share * 100)}%`;
 }
 

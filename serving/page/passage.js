@@ -1,6 +1,6 @@
 // The Passage view: each reader's answer, its other candidates and its attention.
 
-import { bar, call, confidence, counted, element, onSubmit, percent, quoted, slicer } from "./parts.js";
+import { bar, call, confidence, element, onSubmit, quoted, slicer } from "./parts.js";
 
 const EXAMPLES = {
   Bees: {
@@ -41,7 +41,7 @@ export function startPassage(view) {
   onSubmit(view, async (pair) => {
     const readings = await call("explain", pair);
     const different = new Set(readings.map((reading) => reading.answers[0].answer)).size;
-    const several = `${readings.length} readers gave ${counted(different, "answer")}.`;
+    const several = different > 1 ? "The readers disagree." : "The readers agree.";
     return {
       summary: readings.length > 1 ? several : "The reader’s answer, and how it got there.",
       nodes: readings.map((reading, number) => readingCard(reading, slicer(pair.context), number)),
@@ -85,9 +85,10 @@ function markedPassage(slice, answer, offsets) {
 
 function candidates(answers) {
   const rows = answers.map(({ answer, score }) =>
-    element("li", quoted("span", answer), bar(score), element("span.count", percent(score))),
+    element("li", quoted("span", answer), bar(score), element("span.count", score.toFixed(2))),
   );
-  return element("div", element("ol", rows), element("p.hint", "Each span’s share within this passage."));
+  const hint = "Each span’s probability among this passage’s spans, not its chance of being right.";
+  return element("div", element("ol", rows), element("p.hint", hint));
 }
 
 /** One strip for each question word, across the passage. Choosing one shades the passage by it. */
