@@ -73,7 +73,7 @@ class Study:
     """`files` replace those that the entries name."""
 
     def __init__(self, file: PathLike | None = None, **files: Any) -> None:
-        self.file = Path(file or OURS).expanduser()
+        self.file = Path(OURS if file is None else file).expanduser()
         self.is_ours = self.file.resolve() == OURS.resolve()
         folder, name = self.file.parent, self.file.stem
         self.results_dir = RESULTS if self.is_ours else folder / "results" / name
@@ -143,7 +143,7 @@ class Study:
                 f"against names no entry {against!r}. {nearest(against, self._entries)}"
             )
         keys = entry.keys() & {"about_minutes", "evaluations", "against", "claim", "predicts"}
-        optional = {key: entry[key] for key in keys} | {
+        optional: Entry = {key: entry[key] for key in keys} | {
             "row": entry.get("row", name if self.is_ours and name in PUBLISHED else None),
             "trial": entry.get("trial", False) or bool(entry["grid"]),
         }

@@ -48,9 +48,9 @@ def record_figures(records: Records) -> dict[str, Figure]:
 def study_figures(variants: Sequence[Variant]) -> dict[str, Figure]:
     """The first seed's curves and the breakdowns of what was chosen, and each sweep."""
     chosen, figures = [each for each in variants if each.chosen] or variants, {}
-    if histories := {each.name: each["history"] for each in chosen if each["history"]}:
+    if histories := {each.title: each["history"] for each in chosen if each["history"]}:
         figures["runs"] = plot_histories(histories)
-    if scored := {x.name: x.runs for x in variants if x.chosen and x.scores("dev")}:
+    if scored := {x.title: x.runs for x in variants if x.chosen and x.scores("dev")}:
         figures["f1-by-question"] = plot_breakdowns(scored)
     # Run folders name no sweep, so whatever differs among them counts as swept.
     plain = [each for each in variants if each.settings and not each["entry"]]
@@ -139,13 +139,14 @@ def plot_breakdowns(records: Mapping[str, Sequence[Record]]) -> Figure:
     for axes, (key, groups, label, line) in zip(
         figure.subplots(1, 2, sharey=True), panels, strict=True
     ):
-        nudges = np.linspace(-0.3, 0.3, len(records)) * (not line)  # so that ties show
+        reach = 0 if line else min(0.3, 0.05 * (len(records) - 1))  # so that ties show
+        nudges = np.linspace(-reach, reach, len(records))
         for nudge, (name, seeds) in zip(nudges, records.items(), strict=True):
             scores = [seed["scores"]["dev"][seed["main"]][key] for seed in seeds]
             f1 = [np.mean([x[g]["f1"] if g in x else np.nan for x in scores]) for g in groups]
             _line(axes, name, [place + nudge for place in range(len(groups))], f1, line)
         axes.set_xticks(range(len(groups)), groups)
-        axes.set(xlabel=label, ylabel="Dev F1 (%)")
+        axes.set(xlabel=label, ylabel="Dev F1 (%)", xlim=(-0.5, len(groups) - 0.5))
         axes.label_outer()
     _legend(figure, axes, records, max(1, 100 // max(len(name) + 2 for name in records)))
     return figure

@@ -79,8 +79,10 @@ def study_results(
             records = current(study, records)
         if not records:
             raise UserError(f"{folder} holds no records. Make some with `spanreader reproduce`.")
-        if study.is_ours and not (paths or beside or any("study" in x for x in records.values())):
-            return _ours(labelled(study, records), folder)
+        if study.is_ours and not any("study" in record for record in records.values()):
+            records = labelled(study, records)
+            if not (paths or beside) and (made := _ours(records, folder)).tables:
+                return made
     by_path = {str(folder / name): {"variant": name} | x for name, x in records.items()}
     variants = fold(by_path | gathered(paths))
     if not variants:
@@ -99,8 +101,7 @@ def study_results(
 
         return study_figures(variants)
 
-    seeds = {x["entry"]: x.keys for x in variants if x["swept"] and x.chosen}
-    return Results(tables, figures, seeds | {each.name: each.keys for each in variants})
+    return Results(tables, figures, {name: x.keys for x in variants for name in (x.name, x.title)})
 
 
 def _ours(records: Records, folder: Path) -> Results:
@@ -121,6 +122,6 @@ def _named(names: Sequence[str]) -> list[Variant]:
     for name in names:
         if name not in records and not PUBLISHED.get(name):
             raise UserError(f"--beside names no record or row {name!r}. {nearest(name, records)}")
-    as_theirs = {"main": "search", "variant": None, "swept": {}, "trial": False, "against": None}
+    as_theirs = {"main": "search", **dict.fromkeys(["variant", "swept", "trial", "against"])}
     shown = {f"{name} (spanreader)": records[name] | as_theirs for name in names if name in records}
     return fold(shown)

@@ -57,6 +57,7 @@ _KEYS: dict[str, _Kind] = {
         lambda x: type(x) is dict and all(_is_list(v, int, float, bool, str) for v in x.values()),
     ),
 }
+_TABLES = ("settings", "grid", "columns")  # any other table is an entry
 _ENSEMBLE_KEYS = {"like", "members", "weighted"}
 # An entry that gives one key of a group inherits none of that group.
 _RIVALS = ({"steps", "minutes", "epochs"}, {"seed", "seeds"})
@@ -67,7 +68,7 @@ def read_entries(file: Path) -> dict[str, Entry]:
         content = tomllib.loads(read_text(file))
     except tomllib.TOMLDecodeError as error:
         raise UserError(f"{file} is not valid TOML: {error}. Mend it there.") from None
-    own = {name: x for name, x in content.items() if type(x) is dict and name not in _KEYS}
+    own = {name: x for name, x in content.items() if type(x) is dict and name not in _TABLES}
     shared = {key: value for key, value in content.items() if key not in own}
     _check_keys(shared, f"{file}, above the first entry")
     for key in shared.keys() & {"like", "members"}:

@@ -32,7 +32,7 @@ def chosen_table(
     """For a paper: each sweep by its best on validation, under its entry's name."""
     shown = [
         _scores(each, variants)
-        | ({"Run": each["entry"]} if each["swept"] else {})
+        | {"Run": each.title}
         | _costs(each)
         | {"Chosen on validation": ", ".join(f"{k} {x}" for k, x in (each["swept"] or {}).items())}
         for each in [*variants, *beside]

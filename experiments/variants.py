@@ -21,16 +21,22 @@ class Variant:
     settings: dict[str, Any]
     chosen: bool = True  # only then is its dev score shown
 
+    @property
+    def title(self) -> str:
+        """The chosen one of a sweep stands for its entry."""
+        is_unique = self.name == self["variant"]  # or another study has one of that name
+        return self["entry"] if self["swept"] and self.chosen and is_unique else self.name
+
     def __getitem__(self, key: str) -> Any:
         """What its runs have in common; None if they lack it."""
         return self.runs[0].get(key)
 
-    def scores(self, part: str, measure: str = "f1") -> list[float]:
+    def scores(self, part: str, measure: str = "f1") -> list[Any]:
         """One for each seed."""
         return [x["scores"][part][x["main"]][measure] for x in self.runs if part in x["scores"]]
 
     def mean(self, part: str) -> float:
-        return statistics.mean(self.scores(part))
+        return statistics.fmean(self.scores(part))
 
 
 def fold(records: Records) -> list[Variant]:
@@ -45,7 +51,7 @@ def fold(records: Records) -> list[Variant]:
     variants = []
     for group in groups:
         first, *_ = runs = list(group.values())
-        name = first.get("variant")
+        name = first.get("variant", "")
         name = name if name and uses[name] == 1 else _joined(list(group))
         variants.append(Variant(name, runs, list(group), _settings(first), not first.get("trial")))
 

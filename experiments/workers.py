@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from typing import Any
 
+from tqdm import tqdm
+
 from spanreader import runtime
 from spanreader.errors import UserError
 from spanreader.experiments.job import Job
@@ -74,6 +76,7 @@ def _set_up(threads: int, parent: int) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
     threading.Thread(target=end_with_parent, daemon=True).start()
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed process would leak
     runtime.as_script(threads)
 
 

@@ -10,14 +10,14 @@ import time
 import pytest
 
 from spanreader import Reader, UserError, runtime, storage
+from spanreader.__main__ import main
 from spanreader.experiments import job, notebook_command, reproduce, results_command
 from spanreader.experiments.presenting import study_results
-from spanreader.experiments.records import WITHOUT_WORDS, load_records, read_spans
+from spanreader.experiments.records import WITH_WORDS, WITHOUT_WORDS, load_records, read_spans
 from spanreader.experiments.study import run_study
 from spanreader.preprocessing.examples import read_examples
 from spanreader.training.run_folder import RunFolder
 from tests.helpers import ROOT, SAMPLE
-from tests.processes import python
 from tests.test_experiments import assert_spans_give_the_scores
 
 SHARED = """
@@ -33,11 +33,12 @@ OUTSIDE = {"PYTHONPATH": str(ROOT)}
 
 
 @pytest.fixture
-def folder(tmp_path):
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(runtime, "as_script", lambda threads: None)  # this process is set up
     return shutil.copytree(ROOT / "experiments/sample", tmp_path / "my study")
 
 
-def test_a_study_goes_from_a_file_to_its_table_comparison_and_report(folder):
+def test_a_study_goes_from_a_file_to_its_table_comparison_and_report(folder, monkeypatch, capsys):
     shutil.copy(ROOT / "examples/custom_attention.py", folder / "my_layers.py")
     (folder / "mine.toml").write_text(
         SHARED
@@ -56,12 +57,15 @@ def test_a_study_goes_from_a_file_to_its_table_comparison_and_report(folder):
     output, errors = started.communicate(timeout=500)
     assert output.startswith("About ") and output.count(": validation F1") == 8, errors
     assert started.returncode == 1 and "Error: 1 of 9 failed: broken." in errors
-    assert "Absent" in errors and "Traceback" not in errors
+    assert "Absent" in errors and "Traceback" not in errors and "Warning" not in errors
     assert_spans_give_the_scores(folder / "results/mine", read_examples(SAMPLE / "dev.json"))
 
     def command(*arguments):
-        return python("-m", "spanreader", *arguments, cwd=folder, environment=OUTSIDE).stdout
+        monkeypatch.setattr(sys, "argv", ["spanreader", *arguments])
+        assert main() == 0
+        return capsys.readouterr().out
 
+    monkeypatch.chdir(folder)
     again = command("reproduce", "--experiments=mine.toml", "plain", "additive")
     assert again.startswith("All are recorded")
     table = command("results", "--experiments=mine.toml", "--table=chosen", "--output_dir=paper")
@@ -94,7 +98,8 @@ def start(cwd, *arguments):
 def test_stages_built_vectors_ensembles_and_changed_declarations(folder, monkeypatch, capsys):
     text = SHARED + (
         '[both]\nmembers = ["one", "two"]\nweighted = true\n'
-        '[one]\n[two]\ninit_from = "one"\nvectors = "built"\nseed = 1\nminutes = 0.01\n'
+        '[one]\nrow = "no_attention"\n'
+        '[two]\ninit_from = "one"\nteacher = "one"\nvectors = "built"\nseed = 1\nminutes = 0.01\n'
     )
     built_with = []
 
@@ -108,17 +113,19 @@ def test_stages_built_vectors_ensembles_and_changed_declarations(folder, monkeyp
         return "".join(capsys.readouterr())
 
     monkeypatch.setattr(job, "built_vectors", built_vectors)
-    monkeypatch.setattr(runtime, "as_script", lambda threads: None)
     assert " for: one, two, both.\n" in run(text)
     records, dev = load_records(folder / "results/mine"), read_examples(SAMPLE / "dev.json")
     assert_spans_give_the_scores(folder / "results/mine", dev)
     assert built_with == [[], ["dev.json"]] and WITHOUT_WORDS in records["two"]["scores"]
+    assert WITH_WORDS in records["one"]["scores"] and records["two"]["data"]["teacher"]
     starts_at = records["two"]["history"][0]["validation_f1"]
     assert starts_at == pytest.approx(records["one"]["history"][-1]["validation_f1"])
     runs = [folder / "runs/mine" / name for name in ("one", "two")]
     ensemble = Reader.load(*runs, weights=records["both"]["weights"])
-    answers = ensemble.answer_batch([(x.question, x.passage) for x in dev])
-    assert read_spans(folder / "results/mine/both") == [[x.start, x.end] for (x,) in answers]
+    rankings = ensemble.answer_batch([(x.question, x.passage) for x in dev], top_k=10)
+    for span, ranking in zip(read_spans(folder / "results/mine/both"), rankings, strict=True):
+        # A record keeps four digits of each probability, so near ties may fall either way.
+        assert span in [[x.start, x.end] for x in ranking if x.score > 0.998 * ranking[0].score]
 
     assert run(text).startswith("All are recorded")
     assert " for: both.\n" in run(text.replace("true", "false"), "--dry_run")
@@ -135,8 +142,8 @@ def test_stages_built_vectors_ensembles_and_changed_declarations(folder, monkeyp
 @pytest.mark.slow
 def test_a_killed_study_resumes_and_a_dying_worker_fails_only_its_run(folder):
     (folder / "dying.py").write_text("import os\nos._exit(9)")
-    study = folder / "mine.toml"
-    study.write_text(f"{SHARED}[long]\nsteps = 3000\nevaluations = 30\n[dies]\n{DYING}")
+    study, dying = folder / "mine.toml", 'attention_class = "dying:Layer"'
+    study.write_text(f"{SHARED}[long]\nsteps = 1000\nevaluations = 5\n[dies]\n{dying}")
     run = RunFolder(folder / "runs/mine/long")
     started = start(folder, "--experiments=mine.toml", "--jobs=2")
     while not (run.path / "checkpoint.npz").exists():
@@ -144,16 +151,13 @@ def test_a_killed_study_resumes_and_a_dying_worker_fails_only_its_run(folder):
         time.sleep(0.05)
     started.kill()
     started.communicate(timeout=60)  # returns once the workers, which share its pipes, have ended
-    assert storage.read_json(run.history_file)[-1]["step"] < 3000
+    assert storage.read_json(run.history_file)[-1]["step"] < 1000
 
+    study.write_text(f'{study.read_text()}\n[next]\ninit_from = "dies"')
     with pytest.raises(UserError, match="2 of 3 failed: dies, next"):
-        study.write_text(f'{study.read_text()}\n[next]\ninit_from = "dies"')
         run_study(study, jobs=2)
     assert "Resuming at step" in (run.path / "log.txt").read_text()
     assert [row[0] for row in study_results(experiments=study).table()[1:]] == ["long"]
-
-
-DYING = 'attention_class = "dying:Layer"'
 
 
 def test_the_notebook_is_copied_but_never_over_a_file(tmp_path):

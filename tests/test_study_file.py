@@ -55,16 +55,14 @@ def test_entries_multiply_by_their_grid_and_seeds_and_inherit(study, tmp_path):
 
 
 def test_a_later_stage_follows_its_own_seed_and_needs_that_runs_weights(study):
-    mine = study('preset="sos"\nseeds=[0,1]\n[last]\ninit_from="first"\n[first]')
+    mine = study('preset="sos"\nseeds=[0,1]\n[last]\nteacher="teacher"\n[teacher]')
     left = remaining(mine, ["last-seed=1"], {})
-    assert [each.name for each in left] == ["first-seed=1", "last-seed=1"]
+    assert [each.name for each in left] == ["teacher-seed=1", "last-seed=1"]
 
-    mine = study('[sos]\npreset="sos"\nsteps=5200\nsettings={mixed_precision=true}\n' + STAGE)
+    stage = '[more]\nlike="sos"\ninit_from="sos"'
+    mine = study('[sos]\npreset="sos"\nsteps=5200\nsettings={mixed_precision=true}\n' + stage)
     assert remaining(mine, ["sos"], load_records()) == []
     assert [each.name for each in remaining(mine, ["more"], load_records())] == ["sos", "more"]
-
-
-STAGE = '[more]\nlike="sos"\ninit_from="sos"'
 
 
 @pytest.mark.parametrize(
