@@ -86,7 +86,7 @@ class Collection:
                 passages = [replace(each, source=source) for each in document.passages]
                 put(source, File(source, entry.stamp, len(passages), document.problem), passages)
         self.files_read += len(stale)
-        log.info("Files read into the index: %s. Removed: %s.", f"{len(stale):,}", len(removed))
+        log.info("Indexed files: %s new or changed, %s removed.", len(stale), len(removed))
 
 
 def existing(folder: PathLike) -> Path:
@@ -97,8 +97,9 @@ def existing(folder: PathLike) -> Path:
 
 def _report(files: list[File]) -> None:
     """One line for each kind of problem."""
-    sources: dict[str | None, list[str]] = {}
+    sources: dict[tuple[str, str | None], list[str]] = {}
     for file in sorted(files, key=lambda file: file.source):
-        sources.setdefault(file.problem, []).append(file.source)
-    for problem, names in sources.items():
-        log.warning("Left out of the index: %s. %s", name_some(names), problem)
+        verb = "Skipped part of" if file.passages else "Skipped"
+        sources.setdefault((verb, file.problem), []).append(file.source)
+    for (verb, problem), names in sources.items():
+        log.warning("%s %s. %s", verb, name_some(names), problem)

@@ -70,7 +70,7 @@ class PassageIndex:
         builder.add_boolean_field("is_file", indexed=True)
         builder.add_bytes_field("record", stored=True)
         self._schema = builder.build()
-        self.folder.mkdir(parents=True, exist_ok=True)
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)  # it holds the documents' text
         self._index = Index(self._schema, str(self.folder))
         self._index.register_tokenizer("english", _ANALYZER)
         self._index.config_reader("manual")

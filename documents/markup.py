@@ -24,7 +24,8 @@ def html_paragraphs(html: str | bytes, numbered: bool = False) -> list[Passage]:
     walk = _Walk(numbered)
     if tree.body:
         walk.visit(tree.body)
-    return walk.paragraphs or [Passage(text) for text in walk.headings.values()]
+    walk.end_section("h1")
+    return walk.paragraphs
 
 
 class _Walk:
@@ -34,6 +35,7 @@ class _Walk:
         self.headings: dict[str, str] = {}
         self.pending: list[str] = []  # the text since the last edge of a block
         self.line: int | None = None
+        self.bare_heading: str | None = None  # its tag, while no text has followed it
 
     def visit(self, node: LexborNode) -> None:
         tag = node.tag or ""
@@ -42,10 +44,13 @@ class _Walk:
             return
         if tag in _BLOCKS:
             self.end_paragraph()
+            if tag in _HEADINGS:
+                self.end_section(tag)
             self.move_to(node.child if tag == "pre" and node.child else node)
         if tag in _HEADINGS:
             above = {level: text for level, text in self.headings.items() if level < tag}
             self.headings = above | {tag: _words(node)}
+            self.bare_heading = tag
         elif tag == "pre":
             self.add(Passage(node.text().strip()))
         elif tag == "table" and len(rows := _data_rows(node)) > 1:
@@ -68,10 +73,16 @@ class _Walk:
         self.add(Passage(" ".join("".join(self.pending).split())))
         self.pending = []
 
+    def end_section(self, next_heading: str) -> None:
+        """A heading with nothing under it would be in no passage, so it becomes one."""
+        if self.bare_heading and next_heading <= self.bare_heading:
+            self.add(Passage(self.headings[self.bare_heading]))
+
     def add(self, passage: Passage) -> None:
         if passage.text:
             heading = " > ".join(filter(None, self.headings.values())) or None
             self.paragraphs.append(replace(passage, heading=heading, line=self.line))
+            self.bare_heading = None
 
 
 def _words(node: LexborNode) -> str:
@@ -79,6 +90,7 @@ def _words(node: LexborNode) -> str:
     for child in node.iter(include_text=True):
         walk.visit(child)
     walk.end_paragraph()
+    walk.end_section("h1")
     return " ".join(paragraph.text for paragraph in walk.paragraphs)
 
 

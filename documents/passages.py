@@ -56,7 +56,7 @@ def _belongs(last: Passage, following: Passage) -> bool:
         (len(last.text) < SHORTEST or last.text.endswith(":"))
         and not (last.headers or following.headers)
         and (last.heading, last.page) == (following.heading, following.page)
-        and len(last.text) + len(following.text) < LONGEST
+        and max(len(last.text), following.offset - last.offset) + len(following.text) + 2 <= LONGEST
     )
 
 

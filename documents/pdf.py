@@ -52,7 +52,9 @@ def _page_paragraphs(page: Page) -> Iterator[Passage]:
     for box in _text_boxes(page.layout):
         x, y = (box.x0 + box.x1) / 2, page.height - (box.y0 + box.y1) / 2
         inside = any(t.bbox[0] < x < t.bbox[2] and t.bbox[1] < y < t.bbox[3] for t in tables)
-        if not inside and (text := _joined(box.get_text())):
+        text = _joined(box.get_text())
+        is_page_number = text.isdigit() and not 0.1 < y / page.height < 0.9
+        if text and not (inside or is_page_number):
             yield Passage(text, page=page.page_number)
     for table in tables:
         headers, *rows = [[_joined(cell or "") for cell in row] for row in table.extract()]

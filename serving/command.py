@@ -44,6 +44,8 @@ def serve(command: Command) -> None:
         from spanreader.serving.routes import create_app
 
     flags, documents = command.flags, None
+    if flags["run_dir"].present > 1:
+        raise UserError("--run_dir is given twice. List the readers in one, with commas between.")
     if flags.weights is not None:
         raise UserError("The server's readers are not an ensemble. Leave --weights out.")
     if flags.documents is not None:
@@ -69,6 +71,7 @@ def serve(command: Command) -> None:
             timeout_graceful_shutdown=_LAST_REQUESTS,
         )
         print(f"Serving on http://{name}:{port}", flush=True)
+        UserError.names_flags = False  # a client sends fields, not flags
         uvicorn.Server(config).run([listener])
 
 

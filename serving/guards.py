@@ -1,4 +1,4 @@
-"""Turns away what the server should not take on, and words every refusal as `{"error": ...}`."""
+"""Turns away what the server should not take on, and names the cause of each refusal."""
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError

@@ -34,7 +34,11 @@ def texts(document):
 def write_pdf(path, *parts, **options):
     style = getSampleStyleSheet()["Normal"]
     flow = [Paragraph(part, style) if isinstance(part, str) else part for part in parts]
-    SimpleDocTemplate(str(path), **options).build(flow)
+
+    def number(canvas, _):
+        canvas.drawString(300, 30, "2")
+
+    SimpleDocTemplate(str(path), **options).build(flow, onLaterPages=number)
     return path
 
 
@@ -60,7 +64,7 @@ def test_a_long_paragraph_is_split_between_sentences(tmp_path):
     assert all(300 < len(piece) <= LONGEST and piece.endswith(".") for piece in pieces)
 
 
-PIECES = ["word", " ", "\n", "\n\n", ". ", "\U0001f6a2", "\t", "\x0c", "x" * 900, FERRY]
+PIECES = ["word", " ", "\n", "\n\n", ". ", "\U0001f6a2", "\t", "\x0c", " " * 1600, "x" * 900, FERRY]
 
 
 @given(parts=st.lists(st.sampled_from(PIECES), max_size=40))
@@ -85,6 +89,15 @@ def test_markdown_loses_its_marks_and_keeps_headings_and_lines(tmp_path):
         (ROWS[0], "Travel > By sea", 15),
         (ROWS[1], "Travel > By sea", 16),
         ("bus --to <Oslo>", "Travel > By road", 19),
+    ]
+
+
+def test_a_heading_with_nothing_under_it_is_kept(tmp_path):
+    found = read(tmp_path / "a.md", "# Fares\n## Oslo is 55\n## Bergen\nIt is 40.\n# End")
+    assert [(x.text, x.line) for x in found.passages] == [
+        ("Oslo is 55", 2),
+        ("It is 40.", 4),
+        ("End", 5),
     ]
 
 

@@ -118,7 +118,7 @@ def test_health_and_the_description(client):
         ("/", [], 422, "The body"),
         ("/batch", {"inputs": [PAIR] * 257}, 422, "at most 256"),
         ("/ask", {"question": "Who?", "min_confidence": float("nan")}, 422, "min_confidence"),
-        ("/ask", {"question": "Who?", "\ud83d": 1}, 422, ""),
+        ("/ask", {"question": "Who?", "\ud83d": 1}, 422, "unicode"),
         ("/ask", '{"question": ', 400, "not valid JSON"),
         ("/ask", "[" * 100_000, 400, "parsing the body"),
     ],
@@ -198,7 +198,9 @@ def test_serve_refuses_in_one_line(client, capsys):
         ("--port=70000", "from 0 to 65535"),
         ("--host=", "--host is empty"),
         ("--documents=missing", "no such folder"),
+        ("--run_dir=a --run_dir=b", "commas"),
+        ("--weights=1,2", "not an ensemble"),
         ("--index=somewhere", "Give both"),
     ]:
-        assert command.main([flag]) == 1
+        assert command.main(flag.split()) == 1
         assert cause in capsys.readouterr().err

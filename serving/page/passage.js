@@ -61,7 +61,7 @@ function readingCard({ reader, answers, attention }, slice, number) {
       passage,
     ),
     element("div.candidates", element("h3.label", "Candidates"), candidates(answers)),
-    attentionMap(attention, words, number),
+    attentionMap(attention, words, number, slice),
   );
 }
 
@@ -92,7 +92,7 @@ function candidates(answers) {
 }
 
 /** One strip for each question word, across the passage. Choosing one shades the passage by it. */
-function attentionMap({ question_words, weights }, words, number) {
+function attentionMap({ question_words, offsets, weights }, words, number, slice) {
   const highest = Math.max(...weights.map((row) => Math.max(...row))) || 1;
   const rows = question_words.map((word, index) => {
     const shades = weights[index].map((weight) => Math.max(weight, 0) / highest);
@@ -102,7 +102,9 @@ function attentionMap({ question_words, weights }, words, number) {
     );
     return element("label", choice, quoted("span", word), strip(shades));
   });
+  const outside = slice(0, offsets[0][0]) + slice(offsets.at(-1)[1]);
   const hint =
+    (outside.trim() ? `This covers the ${words.length} words read together with the answer. ` : "") +
     "How much each passage word, from left to right, attends to each question word. " +
     "Choose a word to shade the passage by it.";
   const legend = element("legend.label", "Attention");
