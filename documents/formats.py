@@ -54,7 +54,7 @@ def _check_size(size: int, limit: int, what: str) -> None:
 
 def _text_of(path: Path) -> str:
     if "\0" in (text := path.read_text(encoding="utf-8-sig")):
-        raise UnicodeError
+        raise UserError("It holds NUL characters, as UTF-16 does. Save it again as UTF-8.")
     return text
 
 

@@ -103,6 +103,7 @@ class PassageIndex:
 
         Raises `BlockingIOError` if another process or thread is writing.
         """
+        committed = time.monotonic()
 
         def replace(source: str, file: File | None, passages: Sequence[Passage]) -> None:
             nonlocal committed
@@ -117,7 +118,7 @@ class PassageIndex:
                 committed = time.monotonic()
 
         try:
-            writer, committed = self._index.writer(_WRITER_BYTES, 1), time.monotonic()
+            writer = self._index.writer(_WRITER_BYTES, 1)
             try:
                 yield replace
                 writer.commit()

@@ -30,6 +30,7 @@ class Weights(NamedTuple):
 
 
 # By `Reader.has_confidence`. `spanreader benchmark --documents --choose_weights` finds them.
+# Both are the ones that were found for a reader without confidence.
 WEIGHTS = {False: Weights(9.0, 0.45, -0.1), True: Weights(9.0, 0.45, -0.1)}
 
 
@@ -111,7 +112,7 @@ def _checked(fields: Mapping[str, Any], number: int) -> Hit:
         raise UserError(
             f"Hit {number} has the score {score!r}. Give 0 or more, where higher is better."
         )
-    places = {name: fields.get(name) for name in ("source", "heading", "page", "line")}
+    places = {key: fields[key] for key in ("source", "heading", "page", "line") if key in fields}
     return Hit(Passage(fields["text"], **places), float(score))
 
 

@@ -28,7 +28,7 @@ class Pair(Request):
 class Parameters(Request):
     top_k: TopK = 1
     min_confidence: Probability | None = None
-    handle_impossible_answer: bool = Field(False, description="Allow an empty answer.")
+    handle_impossible_answer: bool = Field(default=False, description="Allow an empty answer.")
 
 
 class OnePair(Request):

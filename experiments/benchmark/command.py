@@ -116,7 +116,7 @@ def _on_documents(flags: Any) -> str:
     reader = Reader.load(path, threads=1)
     table = measure_documents(reader, train + dev, questions, bool(flags.choose_weights))
     if not flags.choose_weights:
-        table += server_rows(path, questions, flags.rounds)
+        table = [*table, *server_rows(path, questions, flags.rounds)]
     return (
         f"{describe_machine()}. {len(questions):,} of {len(pool):,} questions.\n\n{markdown(table)}"
     )
