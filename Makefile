@@ -1,33 +1,62 @@
 PYTHON ?= python3
 BIN := .venv/bin
+REQUIREMENTS := pyproject.toml $(wildcard requirements/*.txt)
+PYTEST := -m pytest -n 2 --dist=loadgroup
 
-.PHONY: demo test test-all lint
+.PHONY: demo answering notebook test test-all test-lowest test-answering lint
 
-demo: .venv/.installed
+demo: .venv/.installed-documents
 	@echo "A smoke run on model-written sample data. Its scores say nothing about SQuAD."
 	$(BIN)/python train.py --model=sos --run_dir=runs/demo --epochs=12 --evaluations=4 \
-		--train_file=sample/train.json --glove=sample/vectors.txt
+		--train_file=sample/train.json --glove=sample/vectors.txt >/dev/null
 	$(BIN)/python evaluate.py --run_dir=runs/demo --data_file=sample/dev.json
 	@echo "Now the shipped reader, which was trained on SQuAD, answers a question."
 	$(BIN)/python predict.py --question="Why was the crossing cancelled?" \
 		--context="The ferry leaves Bergen at noon. On Friday the crossing was cancelled because of a storm."
+	@echo "And one about a folder of documents."
+	$(BIN)/spanreader ask --documents=sample/documents --question="When is the rent due?"
+
+answering: .venv-answering/.installed
+
+notebook: .venv/.installed-notebook
+	$(BIN)/jupyter lab experiments/results.ipynb
 
 test: .venv/.installed-dev
-	$(BIN)/python -m pytest -n 2 --dist=loadgroup -m "not slow"
+	$(BIN)/python $(PYTEST) -m "not slow"
 
-test-all: .venv/.installed-dev
-	$(BIN)/python -m pytest -n 2 --dist=loadgroup
+test-all: test-answering test-lowest .venv/.installed-dev
+	$(BIN)/python $(PYTEST)
+
+test-answering: .venv-answering/.installed
+	.venv-answering/bin/python -I tests/answering_only.py
+
+test-lowest: .venv-lowest/.installed
+	.venv-lowest/bin/python -m pytest tests/test_lowest_versions.py tests/test_promises.py \
+		-k "lowest or resumes or shipped_reader or fast_reader"
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 	$(BIN)/mypy
 
-.venv/.installed: pyproject.toml $(wildcard requirements/*.txt)
+.venv/.installed: $(REQUIREMENTS)
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/.installed-dev: .venv/.installed
-	$(BIN)/pip install --quiet --editable '.[dev]'
+.venv/.installed-%: .venv/.installed
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@
+
+# pip cannot leave out a package's own dependencies one by one, so this takes two steps.
+.venv-answering/.installed: $(REQUIREMENTS)
+	$(PYTHON) -m venv .venv-answering
+	.venv-answering/bin/pip install --quiet -r requirements/answering.txt
+	.venv-answering/bin/pip install --quiet --no-deps --editable .
+	touch $@
+
+.venv-lowest/.installed: $(REQUIREMENTS)
+	$(PYTHON) -m venv .venv-lowest
+	.venv-lowest/bin/pip install --quiet -r requirements.txt -c requirements/lowest.txt hypothesis pytest
 	touch $@

@@ -92,7 +92,7 @@ class Encoder:
         runtime.load_keras("A tf.data set")
         import tensorflow as tf
 
-        from spanreader.preprocessing.generated import generated_dataset
+        from spanreader.inference.generated import generated_dataset
 
         config, examples = self.config, _examples(data)
         table, padder = tokenize(self, [(x.question, x.passage) for x in examples])

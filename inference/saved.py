@@ -11,7 +11,6 @@ import numpy as np
 from spanreader import runtime, storage
 from spanreader.errors import UserError
 from spanreader.inference.calibration import Calibration
-from spanreader.inference.onnx_file import read_onnx, write_onnx
 from spanreader.models.config import Config
 from spanreader.preprocessing.vocabulary import RESERVED
 
@@ -45,9 +44,12 @@ class SavedReader:
                 f"{file} is a Keras model, which has no vocabulary. Load it with Keras, and give "
                 "it to Reader.from_model with its encoder."
             )
-        manifest, arrays, graph = (
-            read_onnx(file) if _is_onnx(file) else (*storage.read_archive(file), None)
-        )
+        if _is_onnx(file):
+            from spanreader.inference.onnx_file import read_onnx
+
+            manifest, arrays, graph = read_onnx(file)
+        else:
+            (manifest, arrays), graph = storage.read_archive(file), None
         storage.check_format(manifest, file, _FORMAT, _VERSION)
         with blaming(file):
             words, vectors = manifest["words"], arrays.pop("vectors")
@@ -87,6 +89,8 @@ class SavedReader:
         if self.graph is None:
             storage.write_archive(path, manifest, arrays)
         else:
+            from spanreader.inference.onnx_file import write_onnx
+
             write_onnx(path, manifest, arrays, self.graph)
 
     def build(self, attention: "AttentionFactory | None" = None) -> "SpanModel":
@@ -138,5 +142,5 @@ def find_reader(path: storage.PathLike) -> Path:
 def files_of(path: storage.PathLike) -> list[Path]:
     """A saved reader's file and, if `path` is a run folder, the others that make the run."""
     folder = Path(path).expanduser()
-    names = ("config.json", "history.json", "checkpoint.npz", "checkpoint-previous.npz")
+    names = "config.json history.json curves.png checkpoint.npz checkpoint-previous.npz".split()
     return [find_reader(path), *(folder / name for name in names if folder.is_dir())]

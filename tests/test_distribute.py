@@ -53,6 +53,18 @@ def test_two_logical_devices(one_device, tmp_path):
     assert_same_weights(tmp_path, one_device, 1e-4)
 
 
+@pytest.mark.slow
+def test_muon_on_two_replicas(tmp_path):
+    flags = [*FLAGS, "--optimizer=muon", "--learning_rate=0.01", "--max_steps=8"]
+    succeed("train", *flags, f"--run_dir={tmp_path / 'one'}")
+    two = succeed("train", *flags, f"--run_dir={tmp_path / 'two'}", prepare=mirror_two_logical_cpus)
+    assert "2 x 1 shards" in two.stderr
+    assert_same_weights(tmp_path / "two", tmp_path / "one", 1e-4)
+    _, arrays = checkpoint(tmp_path / "two")
+    assert not arrays["second/mixing/kernel"].any()  # which AdamW would have filled
+    assert arrays["second/mixing/bias"].any()
+
+
 def start_workers(*flags):
     with socket.socket() as one, socket.socket() as other:
         for listener in (one, other):

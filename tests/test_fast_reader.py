@@ -11,7 +11,7 @@ from spanreader.preprocessing.pairs import Pair
 from spanreader.preprocessing.tokens import TokenTable
 from spanreader.preprocessing.vocabulary import Vocabulary
 from tests import reference as ref
-from tests.helpers import assert_close, ragged, randomize
+from tests.helpers import assert_close, ragged, ragged_inputs, randomize, tiny_model
 
 
 def test_word_features_by_hand():
@@ -45,6 +45,15 @@ def test_alignment_runs_both_ways(path):
         assert_close(aligned[1][row, :asked], ref.attend(layer.affinity, q, p, p)[0])
 
 
+def self_attended(layer, m, attended):
+    summaries = []
+    for i in range(len(m)):
+        others = np.delete(m, i, axis=0) if len(m) > 1 else m
+        summaries.append(ref.attend(layer.affinity, m[i : i + 1], others, others)[0][0])
+    mixed = np.maximum(ref.affine(layer.mixing, ref.cat(m, np.array(summaries))), 0)
+    return ref.cat(m, ref.recurrent(layer.rnn, attended + mixed)[0])
+
+
 def test_self_attention_leaves_the_word_itself_out(path):
     lengths = (7, 1, 4)
     (modeled, mask), (attended, _) = ragged(lengths, 6), ragged(lengths, 4, seed=1)
@@ -53,10 +62,40 @@ def test_self_attention_leaves_the_word_itself_out(path):
     randomize(layer)
     outputs = join(layer(modeled, attended, mask))
     for row, length in enumerate(lengths):
-        m, summaries = modeled[row, :length], []
-        for i in range(length):
-            others = np.delete(m, i, axis=0) if length > 1 else m
-            summaries.append(ref.attend(layer.affinity, m[i : i + 1], others, others)[0][0])
-        mixed = np.maximum(ref.affine(layer.mixing, ref.cat(m, np.array(summaries))), 0)
-        reread, _ = ref.recurrent(layer.rnn, attended[row, :length] + mixed)
-        assert_close(outputs[row, :length], ref.cat(m, reread))
+        expected = self_attended(layer, modeled[row, :length], attended[row, :length])
+        assert_close(outputs[row, :length], expected)
+
+
+def word_features(own, other):
+    rows = []
+    for word in own:
+        exact, lower, stem = (word[kind] in other[:, kind] for kind in range(3))
+        rarity = 1 / np.sum(own[:, 1] == word[1])
+        rows.append([exact, lower, stem, *word[3:], rarity, rarity * lower])
+    return np.array(rows, float)
+
+
+def test_the_whole_fast_reader_is_its_page(path):
+    model, inputs = tiny_model("fast_reader"), ragged_inputs()
+    randomize(model, 0.3)
+    e_p, e_q = (
+        ref.array(model.vectors)[inputs[x][0, :n]] for x, n in [("passage", 9), ("question", 3)]
+    )
+    traits = inputs["passage_traits"][0], inputs["question_traits"][0, :3]
+    f_p, f_q = word_features(*traits), word_features(*traits[::-1])
+    likeness, (for_question, for_passage) = model.alignment.affinity, model.encoder.readers
+    h, _ = ref.recurrent(for_passage, ref.cat(e_p, f_p, ref.attend(likeness, e_p, e_q, e_q)[0]))
+    u, _ = ref.recurrent(for_question, ref.cat(e_q, f_q, ref.attend(likeness, e_q, e_p, e_p)[0]))
+
+    a, weights = ref.attend(model.attention.affinity, ref.cat(h, e_p), ref.cat(u, e_q), u)
+    pooled = np.tile(ref.pool(model.attention.pooling, u), (9, 1))
+    g = np.maximum(ref.affine(model.mixing, ref.cat(h, h * a, a, pooled)), 0)
+    m, _ = ref.recurrent(model.modeling.levels[0], ref.cat(g, f_p))
+    o, decoder = self_attended(model.self_attention, m, g), model.decoder
+
+    q = ref.pool(decoder.pooling, u)
+    start = o @ ref.affine(decoder.start, 0.3 * q)
+    end = o @ ref.affine(decoder.end, 0.3 * ref.cat(q, ref.softmax(start) @ o))
+    outputs = model(inputs)
+    assert_close([outputs["start_logits"][0], outputs["end_logits"][0]], [start, end])
+    assert_close(outputs["attention"][0, :, :3], weights)

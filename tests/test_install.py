@@ -55,6 +55,7 @@ def test_an_installed_package_answers_trains_and_evaluates(repository, tmp_path,
         question = ["--question=Where does it sail from?", "--context=The ferry sails from Bergen."]
         assert python(script, "predict", *question, **there).stdout == "Bergen\n"
         return
-    python(script, "train", *SAMPLE_FLAGS, "--model=no_attention", "--max_steps=1", **there)
-    flags = ["--run_dir=runs/no_attention", f"--data_file={SAMPLE / 'dev.json'}"]
-    assert json.loads(python(script, "evaluate", *flags, **there).stdout)["f1"] >= 0
+    flags = "--hidden_size=24 --learning_rate=0.01 --batch_size=16 --max_steps=200 --evaluations=1"
+    python(script, "train", *SAMPLE_FLAGS, *flags.split(), **there)
+    flags = ["--run_dir=runs/sos", f"--data_file={SAMPLE / 'dev.json'}"]
+    assert json.loads(python(script, "evaluate", *flags, **there).stdout)["f1"] > 90

@@ -1,6 +1,7 @@
 """What must hold for every preset, and for every splice."""
 
 import itertools
+import tomllib
 
 import keras
 import numpy as np
@@ -11,8 +12,19 @@ from spanreader import build_model, preset
 from spanreader.layers import native
 from spanreader.models.presets import PRESETS
 from spanreader.models.stages import ATTENTIONS, DECODERS
+from spanreader.training.devices import Placement
+from spanreader.training.step import TrainingStep
 from tests import reference as ref
-from tests.helpers import SPANS, assert_close, ragged_inputs, randomize, tiny_model
+from tests.helpers import (
+    BATCH,
+    PADDER,
+    ROOT,
+    SPANS,
+    assert_close,
+    ragged_inputs,
+    randomize,
+    tiny_model,
+)
 from tests.processes import python
 
 LOGITS = ("start_logits", "end_logits")
@@ -101,7 +113,7 @@ ALWAYS_FITTED = {"sos", "dcn", "bidaf", "fast_reader"}
     [x if x in ALWAYS_FITTED else pytest.param(x, marks=pytest.mark.slow) for x in PRESETS],
 )
 def test_fit_memorises_a_tiny_set_and_the_model_reloads(name, tmp_path):
-    sizes = dict(hidden_size=16, dropout=0.0, embedding_dropout=0.0)
+    sizes = dict(hidden_size=16, dropout=0.0, embedding_dropout=0.0, attention_dropout=0.0)
     model, inputs = tiny_model(name, **sizes), ragged_inputs()
     model.compile(keras.optimizers.Adam(0.02))
     assert not model.jit_compile
@@ -137,19 +149,44 @@ def test_the_stock_path_traces_with_unknown_lengths(name):
     assert_close(traced, gradient(inputs))
 
 
-@pytest.mark.parametrize(("attention", "decoder"), list(itertools.product(ATTENTIONS, DECODERS)))
-def test_every_attention_trains_a_step_with_every_decoder(attention, decoder):
-    cell = ("lstm", "gru")[(len(attention) + len(decoder)) % 2]
-    model = tiny_model(
-        "mpcm_cosine", attention=attention, decoder=decoder, cell=cell, modeling_layers=0
+SPLICES = [
+    pytest.param(
+        attention, decoder, ("lstm", "gru")[(a + d) % 2], marks=[pytest.mark.slow] * (a != d)
     )
+    for a, attention in enumerate(ATTENTIONS)
+    for d, decoder in enumerate(DECODERS)
+]
+
+
+def test_the_splices_pair_everything_with_everything():
+    for one, other in itertools.combinations(range(3), 2):
+        sizes = [len(ATTENTIONS), len(DECODERS), 2]
+        assert len({(x.values[one], x.values[other]) for x in SPLICES}) == sizes[one] * sizes[other]
+
+
+@pytest.mark.parametrize(("attention", "decoder", "cell"), SPLICES)
+def test_every_splice_descends_in_the_real_training_step(attention, decoder, cell):
+    plain = dict(dropout=0.0, clip_norm=0.0, mixing="none", iterations=3)
+    model = tiny_model("baseline", attention=attention, decoder=decoder, cell=cell, **plain)
     randomize(model)
-    before, gradients = loss_and_gradients(model)
+    step = TrainingStep(model, Placement(tf.distribute.get_strategy(), 1, 1))
+    feed = step.feed(itertools.repeat(BATCH), PADDER)
+    before, _ = step(feed, 0, 0.0)
+    gradients = [10 * moment.numpy() for moment in step.optimizer.first_moments]  # Adam's tenth
     norm = np.sqrt(sum(np.sum(gradient**2) for gradient in gradients))
     for weight, gradient in zip(model.trainable_weights, gradients, strict=True):
         weight.assign_sub(1e-4 * gradient / norm)  # too little to move a dynamic decoder's argmax
-    after = model.compute_loss(y=SPANS, y_pred=model(ragged_inputs()))
-    assert float(before - after) == pytest.approx(1e-4 * norm, rel=0.3)
+    assert before - step(feed, 1, 0.0)[0] == pytest.approx(1e-4 * norm, rel=0.3)
+
+
+def test_every_presets_settings_are_pinned():
+    """Stored runs and published rows rest on them. Change that file only on purpose."""
+    pinned = tomllib.loads((ROOT / "tests/presets.toml").read_text())
+    defaults = pinned.pop("defaults")
+    assert pinned.keys() == PRESETS.keys()
+    for name, settings in pinned.items():
+        resolved = {key: x for key, x in preset(name).to_dict().items() if x is not None}
+        assert resolved == defaults | settings | {"preset": name}
 
 
 @pytest.mark.parametrize(
@@ -162,6 +199,13 @@ def test_every_attention_trains_a_step_with_every_decoder(attention, decoder):
         dict(word_features=True, aligned_vectors=True, share_encoder=True, self_attention=True),
         dict(attention="bidaf", mixing="none", self_attention=True, decoder="dynamic_mlp"),
         dict(sentinels=True, decoder="conditioned"),
+        dict(
+            attention="bidaf",
+            attention_dropout=0.2,
+            dense_layers=1,
+            decoder="dense",
+            decoder_dropout=0.2,
+        ),
         dict(attention="multi_perspective", encoder_directions="one", start_feeds_end=False),
     ],
     ids=str,
@@ -193,6 +237,19 @@ def test_stacks_on_stacks_is_section_4_2_of_its_report():
     outputs = model(inputs)
     assert_close(outputs["start_logits"][1, :4], ref.affine(model.decoder.start, starts)[:, 0])
     assert_close(outputs["end_logits"][1, :4], ref.affine(model.decoder.end, ends)[:, 0])
+
+
+def test_a_zero_word_lets_the_match_lstm_attend_to_nothing():
+    model, inputs = tiny_model("match_lstm"), ragged_inputs()
+    randomize(model)
+    passage, question = (
+        ref.recurrent(model.encoder.readers[0], ref.array(model.vectors)[ids])[0].astype("f")
+        for ids in (inputs["passage"][0], inputs["question"][0, :3])
+    )
+    texts = [passage[None], np.pad(question, [(0, 1), (0, 0)])[None]]
+    _, weights = model.attention(*texts, *(np.ones(x.shape[:2], bool) for x in texts))
+    assert_close(model(inputs)["attention"][0, :, :3], weights[0, :, :3])
+    assert np.all(weights[0, :, 3] > 0.01)
 
 
 @pytest.mark.parametrize("equal", [True, False])

@@ -9,19 +9,12 @@ import tensorflow as tf
 
 from spanreader import preset
 from spanreader.layers import native
-from spanreader.preprocessing.batches import Padder, target_spans
-from spanreader.preprocessing.pairs import Pair
-from spanreader.preprocessing.vocabulary import Vocabulary
+from spanreader.preprocessing.batches import target_spans
 from spanreader.training.devices import Placement
 from spanreader.training.muon import Muon
 from spanreader.training.schedule import Budget, learning_rate
 from spanreader.training.step import TrainingStep
-from tests.helpers import WORDS, assert_close, tiny_model
-
-FORMS = ["", *(f"w{n}" for n in range(WORDS - 2))]
-PADDER = Padder(FORMS, Vocabulary(FORMS[1:]))
-RANDOM = np.random.default_rng(0)
-BATCH = [Pair(RANDOM.integers(1, 30, n), RANDOM.integers(1, 30, 3), ((1, 2),)) for n in range(3, 8)]
+from tests.helpers import BATCH, PADDER, assert_close, tiny_model
 
 
 def stepper(parallel=1, accumulation=1, float16=False, name="no_attention", **changes):

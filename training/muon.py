@@ -16,7 +16,16 @@ _ADAM_RMS = 0.2  # the usual size of an Adam update, so that one rate serves bot
 _THINNEST = 4  # a thinner kernel is a few scoring vectors, not a linear map
 
 
-class Muon(keras.optimizers.AdamW):
+class KeepsMoments:
+    """For an optimizer with two moments of each weight, which Keras has no public names for."""
+
+    def add_optimizer_variables(self, *arguments: Any, **kwargs: Any) -> Any:
+        moments = super().add_optimizer_variables(*arguments, **kwargs)  # type: ignore[misc]
+        self.first_moments, self.second_moments = moments
+        return moments
+
+
+class Muon(KeepsMoments, keras.optimizers.AdamW):
     """Muon for the kernels, and AdamW for every other weight.
 
     Keras's own cannot use the native products, which are most of this rule's time.
@@ -28,18 +37,22 @@ class Muon(keras.optimizers.AdamW):
 
     def build(self, variables: Sequence[keras.Variable]) -> None:
         super().build(variables)
-        self._is_kernel = [
-            x.name.endswith("kernel") and len(x.shape) == 2 and min(x.shape) >= _THINNEST
-            for x in variables
-        ]
+        self._kernels = {
+            x.value.ref(): index
+            for index, x in enumerate(variables)
+            if x.name.endswith("kernel") and len(x.shape) == 2 and min(x.shape) >= _THINNEST
+        }
 
     def update_step(self, gradient: Tensor, variable: Any, learning_rate: Tensor) -> None:
-        index = self._get_variable_index(variable)
-        if not self._is_kernel[index]:
+        # With several replicas, `variable` is one replica's copy.
+        index = self._kernels.get(
+            tf.distribute.get_strategy().extended.value_container(variable).ref()
+        )
+        if index is None:
             super().update_step(gradient, variable, learning_rate)
             return
-        momentum = _MOMENTUM * self._momentums[index] + gradient
-        self.assign(self._momentums[index], momentum)
+        momentum = _MOMENTUM * self.first_moments[index] + gradient
+        self.assign(self.first_moments[index], momentum)
         with native.choose(bfloat16=self.bfloat16):
             direction = orthogonalized(gradient + _MOMENTUM * momentum)
         self.assign_sub(

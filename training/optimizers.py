@@ -6,19 +6,22 @@ import keras
 import tensorflow as tf
 
 from spanreader.models.config import Config
-from spanreader.training.muon import Muon
+from spanreader.training.muon import KeepsMoments, Muon
+
+
+def _rule(name: str) -> Any:
+    return type(name, (KeepsMoments, getattr(keras.optimizers, name)), {})
 
 
 def make_optimizer(config: Config) -> keras.optimizers.Optimizer:
     rate, beta_2 = config.learning_rate, config.beta2
     if config.optimizer == "adadelta":
-        return keras.optimizers.Adadelta(rate, rho=0.95, epsilon=1e-6)  # Zeiler's values
+        return _rule("Adadelta")(rate, rho=0.95, epsilon=1e-6)  # Zeiler's values
     if config.optimizer == "muon":
         return Muon(rate, config.weight_decay, beta_2=beta_2, bfloat16=config.mixed_precision)
     if config.optimizer == "adamw":
-        return keras.optimizers.AdamW(rate, config.weight_decay, beta_2=beta_2)
-    rule = {"adam": keras.optimizers.Adam, "adamax": keras.optimizers.Adamax}[config.optimizer]
-    return rule(rate, beta_2=beta_2)
+        return _rule("AdamW")(rate, config.weight_decay, beta_2=beta_2)
+    return _rule(config.optimizer.capitalize())(rate, beta_2=beta_2)
 
 
 def optimizer_state(
@@ -29,9 +32,12 @@ def optimizer_state(
     A loss scale is left out: it finds its level again, and the run can move between devices.
     """
     rule = getattr(optimizer, "inner_optimizer", optimizer)
-    # After its scalars, every rule here keeps two moments for each weight in turn.
-    moments = iter(rule.variables[-2 * len(weights) :])
-    named = {f"{kind}/{name}": next(moments) for name in weights for kind in ("first", "second")}
+    moments = {"first": rule.first_moments, "second": rule.second_moments}
+    named = {
+        f"{kind}/{name}": x
+        for kind in moments
+        for name, x in zip(weights, moments[kind], strict=True)
+    }
     return {"updates": rule.iterations, **named}
 
 

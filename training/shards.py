@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from spanreader.inference.generated import generated_dataset
 from spanreader.layers.contracts import Targets
 from spanreader.preprocessing.batches import (
     Padder,
@@ -14,7 +15,6 @@ from spanreader.preprocessing.batches import (
     target_shares,
     target_spans,
 )
-from spanreader.preprocessing.generated import generated_dataset
 from spanreader.preprocessing.pairs import Pair
 
 

@@ -4,10 +4,12 @@ A contender is a dict of tasks. A task does one round of work and returns how mu
 """
 
 import dataclasses
+import functools
 import itertools
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from spanreader import runtime
 from spanreader.experiments.benchmark.workload import Workload
@@ -15,6 +17,8 @@ from spanreader.inference.backend import LOGITS
 from spanreader.preprocessing.batches import answering_batches
 
 Tasks = dict[str, Callable[[], float]]
+
+BFLOAT16 = "bfloat16"  # in the name of whatever multiplies at that precision
 
 
 def keras_reader(workload: Workload, stock: bool = False, bfloat16: bool = False) -> Tasks:
@@ -59,16 +63,23 @@ def torch_reader(workload: Workload, usual: bool = False, bfloat16: bool = False
     return torch_tasks(workload, usual, bfloat16)
 
 
-def matrix_peak(size: int = 2048) -> Tasks:
-    """TensorFlow's float32 product of large matrices, one on each core. The work is in FLOP."""
+def matrix_peak(size: int = 1920) -> Tasks:
+    """Each product at hand, on large matrices, one on each core. The work is in FLOP."""
     runtime.start_tensorflow()
     import tensorflow as tf
 
+    from spanreader.layers import native
+
     matrix, cores = tf.random.normal((size, size)), runtime.usable_cores()
 
-    def multiply() -> float:
+    def multiply(product: Callable[[Any, Any], Any]) -> float:
         with ThreadPoolExecutor(cores) as pool:
-            list(pool.map(lambda _: (matrix @ matrix)[0, 0].numpy(), range(3 * cores)))
-        return 3 * cores * 2 * size**3
+            list(pool.map(lambda _: product(matrix, matrix)[0, 0].numpy(), range(2 * cores)))
+        return 2 * cores * 2 * size**3
 
-    return {"multiply": multiply}
+    products = {"TensorFlow": tf.matmul}
+    for bfloat16 in (False, True):
+        with native.choose(bfloat16=bfloat16):
+            if kernels := native.kernels():
+                products[BFLOAT16 if kernels.bfloat16 else "native"] = kernels.product
+    return {name: functools.partial(multiply, product) for name, product in products.items()}

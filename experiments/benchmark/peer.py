@@ -3,10 +3,12 @@
 import contextlib
 import importlib.util
 import itertools
+import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 from spanreader import runtime
 from spanreader.errors import UserError
@@ -19,19 +21,22 @@ from spanreader.inference.reader import Reader
 from spanreader.preprocessing.examples import Example
 
 PEER = "distilbert/distilbert-base-cased-distilled-squad"
-_ASKED_ALONE = 20  # in each round
+_ASKED_ALONE = 30  # in each round
 
 Answerer = Callable[[Sequence[tuple[str, str]]], list[str]]
 
 
-def peer_table(reader: Path, peer: str, examples: Sequence[Example], rounds: int) -> Table:
+def peer_table(
+    reader: Path, peer: str, release: Path | None, examples: Sequence[Example], rounds: int
+) -> Table:
     """Each round answers its own share of the examples, and F1 is over them all."""
     if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
         raise UserError("The peer needs PyTorch and transformers. Install the 'benchmark' extra.")
     makers = {
         "Ours": partial(_ours, reader),
-        "Peer": partial(_peer, peer, int8=False),
-        "Peer in int8": partial(_peer, peer, int8=True),
+        **({"Earlier release": partial(_earlier, release)} if release else {}),
+        "Peer in ONNX Runtime, int8": partial(_peer, peer, onnx=True),
+        "Peer in PyTorch": partial(_peer, peer, onnx=False),
     }
     with contextlib.ExitStack() as stack:
         contenders = [
@@ -72,20 +77,32 @@ def answering_tasks(
 
 
 def _ours(path: Path) -> Answerer:
-    runtime.start_tensorflow()
-    reader = Reader.load(path)
+    runtime.as_script()
+    return _texts(Reader.load(path))
+
+
+def _earlier(checkout: Path) -> Answerer:
+    """Its shipped reader, started as its scripts do."""
+    for name in [name for name in sys.modules if name.partition(".")[0] == "spanreader"]:
+        del sys.modules[name]
+    sys.path.insert(0, str(checkout))
+    importlib.import_module("spanreader.runtime").start_tensorflow()
+    return _texts(importlib.import_module("spanreader").Reader.load())
+
+
+def _peer(name: str, onnx: bool) -> Answerer:
+    from spanreader.experiments.benchmark.onnx_peer import HubReader, OnnxHubReader
+
+    return _texts((OnnxHubReader if onnx else HubReader)(name))
+
+
+def _texts(reader: Any) -> Answerer:
     return lambda pairs: [ranking[0].text for ranking in reader.answer_batch(pairs)]
-
-
-def _peer(name: str, int8: bool) -> Answerer:
-    from spanreader.experiments.benchmark.distilbert import DistilBert
-
-    return DistilBert(name, int8)
 
 
 def _row(contender: Contender, ours: Contender) -> list[str]:
     def lead(task: str) -> str:
-        return f"{median(ours.rates[task]) / median(contender.rates[task]):.0f}"
+        return f"{median(ours.rates[task]) / median(contender.rates[task]):.1f}"
 
     return [
         contender.name,

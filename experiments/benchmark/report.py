@@ -3,13 +3,14 @@
 from statistics import median
 from typing import Any
 
+from spanreader.experiments.benchmark.contenders import BFLOAT16
 from spanreader.experiments.formats import markdown
 
 OURS, STOCK = "ours", "stock Keras"
 
 
 def report(results: dict[str, Any]) -> str:
-    peaks = [rate for each in results["presets"].values() for rate in each["peak_flops"]]
+    peaks = [_peak(each["peak_flops"], OURS) for each in results["presets"].values()]
     header = ["Preset", "Path", "Trains", "x stock", "Of peak", "Answers", "x stock", "Peak GiB"]
     rows = [header]
     for name, measured in results["presets"].items():
@@ -22,7 +23,7 @@ def report(results: dict[str, Any]) -> str:
                     path,
                     spread(each["train"]),
                     _ratio(each["train"], stock["train"]),
-                    f"{flops / median(measured['peak_flops']):.0%}",
+                    f"{flops / _peak(measured['peak_flops'], path):.0%}",
                     spread(each["answer"]) if "answer" in each else "",
                     _ratio(each["answer"], stock["answer"]) if "answer" in each else "",
                     f"{each['peak_bytes'] / 2**30:.1f}",
@@ -33,6 +34,13 @@ def report(results: dict[str, Any]) -> str:
         f"Matrix-product peak in float32: {spread([rate / 1e9 for rate in peaks])} GFLOP/s.\n"
         f"Examples a second: the median of {results['rounds']} rounds (lowest to highest).\n\n"
         + markdown(rows)
+    )
+
+
+def _peak(products: dict[str, list[float]], path: str) -> float:
+    """The best round of the fastest product that a path's precision allows."""
+    return max(
+        max(rates) for name, rates in products.items() if name != BFLOAT16 or BFLOAT16 in path
     )
 
 
