@@ -37,7 +37,7 @@ test-lowest: .venv-lowest/.installed
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 
 .venv/.installed: $(REQUIREMENTS)

@@ -1,6 +1,7 @@
 """The update rules, and the running average of the weights."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import keras
 import tensorflow as tf
