@@ -19,7 +19,8 @@ demo: .venv/.installed-documents
 answering: .venv-answering/.installed
 
 notebook: .venv/.installed-notebook
-	$(BIN)/jupyter lab experiments/results.ipynb
+	test -e runs/study.ipynb || $(BIN)/spanreader notebook --output=runs/study.ipynb
+	$(BIN)/jupyter lab runs/study.ipynb
 
 test: .venv/.installed-dev
 	$(BIN)/python $(PYTEST) -m "not slow"
