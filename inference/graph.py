@@ -5,15 +5,17 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import onnx
+import numpy as np
+import onnxruntime
 import tensorflow as tf
 import tf2onnx
 
 from spanreader.errors import UserError
-from spanreader.inference.backend import OUTPUTS
-from spanreader.layers import portable
+from spanreader.inference.backend import LOGITS, OUTPUTS
+from spanreader.layers import native, portable
 from spanreader.models.span_model import SpanModel
-from spanreader.preprocessing.batches import input_shapes
+from spanreader.preprocessing.batches import Inputs, input_shapes
+from spanreader.preprocessing.vocabulary import ALPHABET
 
 _OPSET = 18
 
@@ -24,8 +26,11 @@ def derive_graph(model: SpanModel) -> bytes:
     The model is used up: its own table is unplugged.
     """
     shapes = input_shapes(model.config.extra_inputs)
+    vectors, trial = model.vectors.numpy().astype(np.float16), _trial_batch(model)
+    with native.choose(native=False):
+        expected = model(trial)
     signature = [tf.TensorSpec(shape, tf.int32, name) for name, shape in shapes.items()]
-    signature.append(tf.TensorSpec((None, model.vectors.shape[1]), tf.float16, "vectors"))
+    signature.append(tf.TensorSpec((None, vectors.shape[1]), tf.float16, "vectors"))
 
     def forward(*inputs: tf.Tensor) -> dict[str, tf.Tensor]:
         model.embedder.vectors = lambda ids: tf.cast(tf.gather(inputs[-1], ids), tf.float32)
@@ -40,13 +45,32 @@ def derive_graph(model: SpanModel) -> bytes:
         opset=_OPSET,
         custom_op_handlers={portable.OP: (_name_recurrence, [])},
     )
+    serialized = bytes(graph.SerializeToString())
+    _check(serialized, trial | {"vectors": vectors}, [np.asarray(expected[x]) for x in LOGITS])
+    return serialized
+
+
+def _trial_batch(model: SpanModel) -> Inputs:
+    """Two rows, of which the second is padded."""
+    random, highest = np.random.default_rng(0), min(model.vectors.shape[0], ALPHABET)
+    batch = {}
+    for name, shape in input_shapes(model.config.extra_inputs).items():
+        words = 7 if name.startswith("passage") else 5
+        batch[name] = random.integers(1, highest, (2, words, *filter(None, shape)), np.int32)
+        batch[name][1, 3:] = 0
+    return batch
+
+
+def _check(graph: bytes, inputs: Inputs, expected: list[np.ndarray]) -> None:
+    """The converter passes over what it does not know, and a user's attention may hold anything."""
     try:
-        onnx.checker.check_model(graph)
-    except onnx.checker.ValidationError as error:
+        logits = onnxruntime.InferenceSession(graph).run(LOGITS, inputs)
+        np.testing.assert_allclose(logits, expected, 1e-3, 1e-3)
+    except Exception as error:  # ONNX Runtime has no common class of errors
+        cause = " ".join(str(error).split())[:200]
         raise UserError(
-            f"The model has no ONNX form ({str(error).splitlines()[0]}). Export it as .npz."
+            f"The model has no faithful ONNX form ({cause}). Export it as .npz."
         ) from None
-    return bytes(graph.SerializeToString())
 
 
 def quantized(graph: bytes) -> bytes:

@@ -6,7 +6,7 @@ Attention's output is wide, and much of it has low rank. `(A Q) W` is far cheape
 
 from keras import ops
 
-from spanreader.layers import native
+from spanreader.layers import native, portable
 from spanreader.layers.contracts import Features, Gated, Mixed, Shape, Tensor
 
 
@@ -39,6 +39,8 @@ def join(features: Features) -> Tensor:
 
 
 def matmul(left: Tensor, right: Tensor) -> Tensor:
+    if portable.is_tracing():  # one ONNX op, where Keras would flatten and restore the batch
+        return left @ ops.convert_to_tensor(right)
     kernels = native.kernels()
     return ops.matmul(left, right) if kernels is None else kernels.product(left, right)
 

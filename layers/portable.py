@@ -63,7 +63,8 @@ def scan(step: Callable[[Any, Tensor], Any], start: Any, by_time: Tensor, revers
         return ops.scan(lambda *both: (step(*both),) * 2, start, by_time, reverse=reverse)[1]
     import tensorflow as tf
 
-    return tf.scan(step, by_time, start, reverse=reverse)
+    order = slice(None, None, -1 if reverse else 1)  # a loop that counts down is converted wrongly
+    return [each[order] for each in tf.scan(step, by_time[order], start)]
 
 
 def argmax(scores: Tensor) -> Tensor:

@@ -4,7 +4,6 @@ It gives what NLTK's does in the mode MARTIN_EXTENSIONS, which stored readers re
 NLTK would take longer than all the rest of a first answer.
 """
 
-import functools
 import re
 
 
@@ -27,7 +26,6 @@ _STEPS = [
 ]
 
 
-@functools.lru_cache(2**16)
 def stem(word: str) -> str:
     """`word` is in lower case."""
     if len(word) <= 2:

@@ -87,10 +87,10 @@ class TokenTable:
         forms = {"": 0}
         form_ids, offsets = [np.zeros(0, np.int32)], [np.zeros((0, 2), np.int32)]
         for text in distinct:
-            spans = token_offsets(text, tokenizer)
-            ids = [forms.setdefault(text[start:end], len(forms)) for start, end in spans]
+            pieces = re.split(f"({TOKENIZERS[tokenizer]})", text)  # gaps and tokens in turn
+            ids = [forms.setdefault(form, len(forms)) for form in pieces[1::2]]
             form_ids.append(np.array(ids, np.int32))
-            offsets.append(np.array(spans, np.int32).reshape(-1, 2))
+            offsets.append(np.cumsum(list(map(len, pieces)), dtype=np.int32)[:-1].reshape(-1, 2))
         arrays = {
             "forms": np.concatenate(form_ids),
             "offsets": np.concatenate(offsets),

@@ -7,6 +7,7 @@ import shlex
 
 import nbclient
 import nbformat
+import pytest
 
 from tests.helpers import ROOT, SAMPLE
 from tests.processes import python, succeed
@@ -17,6 +18,7 @@ def test_a_custom_attention_trains_saves_and_loads():
     assert ast.literal_eval(output)["f1"] > 80
 
 
+@pytest.mark.slow
 def test_the_notebook_runs_and_shows_its_figures(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     notebook = nbformat.read(ROOT / "experiments" / "results.ipynb", as_version=4)
@@ -27,12 +29,15 @@ def test_the_notebook_runs_and_shows_its_figures(monkeypatch):
 
 
 def test_the_demo_learns_its_sample_and_answers_a_question(tmp_path):
-    recipe = (ROOT / "Makefile").read_text().replace("\\\n", "")
+    recipe = (ROOT / "Makefile").read_text().replace("\\\n", "").replace(">/dev/null", "")
     recipe = recipe.replace("runs/demo", str(tmp_path)).replace("=sample/", f"={SAMPLE}/")
-    commands = re.findall(r"python (\w+)\.py (.*)", recipe)
+    commands = re.findall(
+        r"/(?:python |spanreader )(\w+)(?:\.py)? (.*)", recipe.split("answering:")[0]
+    )
     outputs = {script: succeed(script, *shlex.split(flags)).stdout for script, flags in commands}
     assert json.loads(outputs["evaluate"])["f1"] > 90
     assert outputs["predict"].endswith("storm\n")
+    assert "first working day" in outputs["ask"].splitlines()[0]
 
 
 def test_links_in_the_docs_lead_somewhere():

@@ -8,16 +8,19 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+import tensorflow as tf
 
 from spanreader import Reader, UserError
 from spanreader.inference.backend import LOGITS, OUTPUTS
 from spanreader.inference.export import with_graph
+from spanreader.inference.graph import derive_graph
 from spanreader.inference.onnx_backend import OnnxBackend
 from spanreader.inference.onnx_file import read_onnx, write_onnx
 from spanreader.inference.saved import SavedReader
+from spanreader.layers import DotAttention
 from spanreader.models.presets import PRESETS
 from spanreader.preprocessing.batches import input_shapes
-from tests.helpers import assert_close, ragged_inputs, tiny_reader
+from tests.helpers import assert_close, ragged_inputs, tiny_model, tiny_reader
 from tests.processes import python, refusal, succeed
 
 QUESTION = "When was the mill finished?"
@@ -25,9 +28,11 @@ PASSAGE = "The mill stands in Graz. It was finished in 1892. Today forty people 
 SPLICE = dict(cell="gru", attention="match_lstm", decoder="pointer", embedding_batch_norm=True)
 
 
-@pytest.mark.parametrize(
-    ("name", "changes"), [*((x, {}) for x in PRESETS), ("sos", SPLICE)], ids=str
-)
+QUICK = ("sos", "bigru", "match_lstm")
+CASES = [pytest.param(x, {}, marks=[pytest.mark.slow] * (x not in QUICK)) for x in PRESETS]
+
+
+@pytest.mark.parametrize(("name", "changes"), [*CASES, ("sos", SPLICE)], ids=str)
 def test_onnx_gives_the_logits_of_keras_alone_and_in_a_batch(name, changes):
     reader = tiny_reader(name, **changes)
     vectors = np.float16(reader.model.vectors)
@@ -46,6 +51,17 @@ def test_onnx_gives_the_logits_of_keras_alone_and_in_a_batch(name, changes):
     operators = {node.op_type for node in onnx.load_from_string(exported.graph).graph.node}
     assert reader.config.cell.upper() in operators
     assert ("Loop" in operators) == (reader.config.attention == "match_lstm")
+
+
+class GammaAttention(DotAttention):
+    def keys(self, question):
+        return tf.math.lgamma(2 + question)  # which ONNX lacks
+
+
+def test_an_attention_without_an_onnx_form_is_refused():
+    model = tiny_model("baseline", attention_layer=GammaAttention, attention="custom")
+    with pytest.raises(UserError, match=r"no faithful ONNX form.*Lgamma"):
+        derive_graph(model)
 
 
 @pytest.fixture(scope="module")

@@ -10,18 +10,26 @@ one. Keep the machine otherwise idle.
 """
 
 import contextlib
+import importlib.metadata
 import importlib.util
 import logging
 import random
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from spanreader import runtime, storage
 from spanreader.command import Command
 from spanreader.errors import UserError
 from spanreader.experiments.benchmark.arithmetic import training_flop
-from spanreader.experiments.benchmark.contenders import keras_reader, matrix_peak, torch_reader
+from spanreader.experiments.benchmark.cold_start import cold_start_table
+from spanreader.experiments.benchmark.contenders import (
+    BFLOAT16,
+    keras_reader,
+    matrix_peak,
+    torch_reader,
+)
 from spanreader.experiments.benchmark.documents import measure_documents
 from spanreader.experiments.benchmark.peer import PEER, peer_table
 from spanreader.experiments.benchmark.process import Contender
@@ -31,9 +39,12 @@ from spanreader.experiments.benchmark.server import server_rows
 from spanreader.experiments.benchmark.workload import Workload
 from spanreader.experiments.formats import markdown
 from spanreader.experiments.machine import describe_machine
+from spanreader.extras import needing
 from spanreader.inference.reader import Reader
 from spanreader.inference.saved import find_reader
+from spanreader.models.config import Config
 from spanreader.models.presets import PRESETS, preset
+from spanreader.models.settings import settings_of
 from spanreader.preprocessing.downloads import given_or_official
 from spanreader.preprocessing.examples import read_examples
 from spanreader.preprocessing.split import split_validation
@@ -52,18 +63,20 @@ def define_flags() -> Command:
     command.flag("Method", "scaling", bool, "Instead, measure growth with data, passage and batch.")
     command.flag("Peer", "run_dir", str, "Instead, time this reader and --peer on whole questions.")
     command.flag("Peer", "peer", str, "A Hugging Face model's name, or its folder.", PEER)
+    command.flag("Peer", "release", str, "Also time the shipped reader of this earlier checkout.")
     command.flag("Peer", "data_file", str, "The questions. Unset: SQuAD dev, downloaded.")
     command.flag("Peer", "questions", int, "How many to draw from it.", 1000)
     command.flag("Documents", "documents", bool, "Instead, ask --questions of SQuAD's articles.")
     command.flag("Documents", "choose_weights", bool, "Find ranking weights, on validation.")
     command.flag("Output", "output", str, "Write every measurement to this JSON file.")
+    command.flag("Method", "settings", list, "Change the presets, as in maxout_pool=4,cell=gru.")
     return command
 
 
 def measure(workload: Workload, rounds: int, peak: Contender) -> dict[str, Any]:
     makers = {
         OURS: partial(keras_reader, workload),
-        f"{OURS}, mixed precision": partial(keras_reader, workload, bfloat16=True),
+        f"{OURS}, {BFLOAT16}": partial(keras_reader, workload, bfloat16=True),
         STOCK: partial(keras_reader, workload, stock=True),
     }
     if workload.config.preset == "bidaf" and importlib.util.find_spec("torch"):
@@ -81,12 +94,12 @@ def measure(workload: Workload, rounds: int, peak: Contender) -> dict[str, Any]:
         for contender in contenders:
             contender.await_warm_up()
         for _ in range(rounds):
-            for task in ("multiply", "train", "answer"):
+            for task in (*peak.rates, "train", "answer"):
                 for contender in (peak, *contenders):
                     contender.time_round(task)
     return {
         "flop_per_example": flop,
-        "peak_flops": peak.rates["multiply"][-rounds:],
+        "peak_flops": {name: rates[-rounds:] for name, rates in peak.rates.items()},
         "contenders": {
             c.name: {**c.rates, "peak_bytes": c.peak_bytes} for c in contenders if c.rates
         },
@@ -100,7 +113,11 @@ def _beside_peer(flags: Any) -> str:
     examples = random.Random(0).sample(examples, min(flags.questions, len(examples)))
     if len(examples) < flags.rounds:
         raise UserError(f"Each round needs an answered question of {file}. Lower --rounds.")
-    table = markdown(peer_table(reader, flags.peer, examples, flags.rounds))
+    release = flags.release and Path(flags.release).expanduser().resolve()
+    if release and not (release / "spanreader").is_dir():
+        raise UserError(f"{release} is not a checkout of spanreader. Check --release.")
+    table = markdown(peer_table(reader, flags.peer, release, examples, flags.rounds))
+    table += "\n" + markdown(cold_start_table(reader, release, flags.rounds))
     return f"{describe_machine()}. {len(examples):,} questions. Peer: {flags.peer}.\n\n{table}"
 
 
@@ -122,6 +139,14 @@ def _on_documents(flags: Any) -> str:
     )
 
 
+def _settings(changes: Sequence[str]) -> dict[str, Any]:
+    """Read as `train.py` reads its flags."""
+    command = Command(None)
+    command.setting_flags(settings_of(Config))
+    command.flags(["benchmark", *(f"--{change}" for change in changes)])
+    return command.given(settings_of(Config))
+
+
 def benchmark(command: Command) -> None:
     flags = command.flags
     if min(flags.rounds, flags.batches, flags.questions) < 1:
@@ -133,11 +158,13 @@ def benchmark(command: Command) -> None:
             raise UserError("--documents stands alone, without presets, --scaling or --output.")
         print(_on_documents(flags), end="")
         return
+    with needing("training", "This benchmark"):
+        importlib.metadata.version("tensorflow")  # without the wait for its import
     if flags.run_dir:
         print(_beside_peer(flags), end="")
         return
     command.check_outputs(["output"], ["train_file", "glove"])
-    configs = [preset(name) for name in command.names or PRESETS]
+    configs = [preset(name, **_settings(flags.settings or [])) for name in command.names or PRESETS]
     glove = given_or_official(flags.glove, "glove", flags.cache_dir)
     sources = Sources(given_or_official(flags.train_file, "train", flags.cache_dir), glove)
     if flags.scaling:
