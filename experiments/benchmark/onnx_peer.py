@@ -1,4 +1,4 @@
-"""The peer at its fastest: exported to ONNX Runtime, with fused attention and int8 weights."""
+"""The peer at its fastest: exported to ONNX Runtime, with fused layers and int8 weights."""
 
 import logging
 import tempfile
@@ -40,10 +40,10 @@ class OnnxHubReader(HubReader):
                 dynamic_axes={name: {0: "batch", 1: "pieces"} for name in (*_INPUTS, *LOGITS)},
                 dynamo=False,
             )
-            fused = optimize_model(plain, "bert", opt_level=0).model
+            optimize_model(plain, "bert", opt_level=0).save_model_to_file(plain)
             floats = {"DefaultTensorType": onnx.TensorProto.FLOAT}
             products = ["MatMul", "Attention"]
-            quantize_dynamic(fused, int8, products, True, True, extra_options=floats)
+            quantize_dynamic(plain, int8, products, True, True, extra_options=floats)
             self.session = onnxruntime.InferenceSession(int8, options, ["CPUExecutionProvider"])
 
     def logits(self, batch: dict[str, np.ndarray]) -> Sequence[np.ndarray]:
