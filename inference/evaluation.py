@@ -160,7 +160,7 @@ def best_answers(
 
 
 def _in_parts(examples: Sequence[Example]) -> Iterator[Sequence[Example]]:
-    """A reader holds every token's logits until it returns, which whole articles cannot afford."""
+    """So that progress shows, when there is as much to read as with whole articles."""
     first = characters = 0
     for index, example in enumerate(examples):
         if characters >= _CHARACTERS_AT_ONCE:

@@ -37,10 +37,10 @@ def define_flags() -> Command:
 
 def with_graph(saved: SavedReader, int8: bool, attention: str | None = None) -> SavedReader:
     runtime.load_keras("Exporting to ONNX")
-    from spanreader.inference.graph import derive_graph, quantized
+    from spanreader.inference.graph import derive_graph
 
-    graph = derive_graph(saved.build(named_attention(attention)))
-    return dataclasses.replace(saved, graph=quantized(graph) if int8 else graph, int8_graph=int8)
+    graph = derive_graph(saved.build(named_attention(attention)), int8)
+    return dataclasses.replace(saved, graph=graph, int8_graph=int8)
 
 
 def halved(saved: SavedReader) -> SavedReader:

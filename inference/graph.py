@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 import onnxruntime
 import tensorflow as tf
 import tf2onnx
@@ -20,7 +21,7 @@ from spanreader.preprocessing.vocabulary import ALPHABET
 _OPSET = 18
 
 
-def derive_graph(model: SpanModel) -> bytes:
+def derive_graph(model: SpanModel, int8: bool = False) -> bytes:
     """It takes the model's inputs and the table "vectors", and gives `OUTPUTS`.
 
     The model is used up: its own table is unplugged.
@@ -45,9 +46,8 @@ def derive_graph(model: SpanModel) -> bytes:
         opset=_OPSET,
         custom_op_handlers={portable.OP: (_name_recurrence, [])},
     )
-    serialized = bytes(graph.SerializeToString())
-    _check(serialized, trial | {"vectors": vectors}, [np.asarray(expected[x]) for x in LOGITS])
-    return serialized
+    _check(graph, trial | {"vectors": vectors}, [np.asarray(expected[x]) for x in LOGITS])
+    return _quantized(graph) if int8 else bytes(graph.SerializeToString())
 
 
 def _trial_batch(model: SpanModel) -> Inputs:
@@ -61,10 +61,10 @@ def _trial_batch(model: SpanModel) -> Inputs:
     return batch
 
 
-def _check(graph: bytes, inputs: Inputs, expected: list[np.ndarray]) -> None:
+def _check(graph: onnx.ModelProto, inputs: Inputs, expected: list[np.ndarray]) -> None:
     """The converter passes over what it does not know, and a user's attention may hold anything."""
     try:
-        logits = onnxruntime.InferenceSession(graph).run(LOGITS, inputs)
+        logits = onnxruntime.InferenceSession(graph.SerializeToString()).run(LOGITS, inputs)
         np.testing.assert_allclose(logits, expected, 1e-3, 1e-3)
     except Exception as error:  # ONNX Runtime has no common class of errors
         cause = " ".join(str(error).split())[:200]
@@ -73,13 +73,19 @@ def _check(graph: bytes, inputs: Inputs, expected: list[np.ndarray]) -> None:
         ) from None
 
 
-def quantized(graph: bytes) -> bytes:
+def _quantized(graph: onnx.ModelProto) -> bytes:
     """With int8 weights in its products and LSTMs. Seven bits keep AVX2's sums from overflowing."""
     from onnxruntime.quantization import quantize_dynamic
 
+    # It transposes an LSTM's kernels in place, so a shared encoder needs a copy for each use.
+    constants = {tensor.name: tensor for tensor in graph.graph.initializer}
+    for node in graph.graph.node:
+        for place in (1, 2) if node.op_type == "LSTM" else ():
+            graph.graph.initializer.append(constants[node.input[place]])
+            node.input[place] = graph.graph.initializer[-1].name = f"{node.name}/{place}"
     with tempfile.TemporaryDirectory() as folder:
         plain, result = Path(folder, "plain.onnx"), Path(folder, "int8.onnx")
-        plain.write_bytes(graph)
+        onnx.save_model(graph, plain)
         logging.disable()  # it gives advice through the root logger
         try:
             quantize_dynamic(plain, result, ["MatMul", "LSTM"], per_channel=True, reduce_range=True)

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -14,6 +13,7 @@ from spanreader.inference.backend import LOGITS, Backend
 from spanreader.inference.calibration import Calibration
 from spanreader.inference.encoder import Encoder, Text, tokenize
 from spanreader.inference.new_words import with_words_of
+from spanreader.inference.parallel import in_parallel
 from spanreader.inference.saved import SavedReader, blaming, find_reader
 from spanreader.inference.search import Reading
 from spanreader.models.config import Config
@@ -42,7 +42,7 @@ class Network:
     def config(self) -> Config:
         return self.encoder.config
 
-    def read(self, texts: Sequence[Text]) -> list[Reading | None]:
+    def read(self, texts: Sequence[Text], threads: int | None = None) -> list[Reading | None]:
         """Logits for each (question, passage), or None if one of the two has no token.
 
         A long passage is read in windows. Each token takes its logits from the window in which it
@@ -74,11 +74,7 @@ class Network:
                     )
 
         batches = list(answering_batches(pairs, self.backend.batch_tokens))
-        if len(batches) == 1:  # starting a thread would be a large part of one question's time
-            run(batches[0])
-        else:
-            with ThreadPoolExecutor(self.backend.threads) as pool:
-                list(pool.map(run, batches))
+        in_parallel(run, batches, threads or self.backend.threads)
         return readings
 
     def attention(self, question: str, passage: str, window: slice) -> np.ndarray:

@@ -11,6 +11,7 @@ from spanreader.inference.attention import Attention, attention_round
 from spanreader.inference.encoder import Encoder, Text, checked
 from spanreader.inference.explanation import Explanation, explain
 from spanreader.inference.network import Network, load_network
+from spanreader.inference.parallel import in_parallel, portions
 from spanreader.inference.saved import SHIPPED_FILE, find_reader
 from spanreader.inference.search import Answer, Reading, apart, combine
 from spanreader.models.config import Config
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from spanreader.models.span_model import AttentionFactory, SpanModel
 
 ENSEMBLE_SPANS = 10  # each member's say in an ensemble
+_PORTION = 40  # characters for each token of a batch: about eight batches
 
 
 class Reader:
@@ -163,11 +165,18 @@ class Reader:
         self._check(top_k, min_confidence)
         if separate_argmax:
             self._only_network("--separate_argmax")
-        texts = checked(pairs)
-        rankings = [
-            self._rank(readings, top_k, distinct, separate_argmax)
-            for readings in zip(*(network.read(texts) for network in self._networks), strict=True)
-        ]
+        texts, backend = checked(pairs), self._networks[0].backend
+        rankings: list[list[Answer]] = [[] for _ in texts]
+        # While one thread's network runs, another thread tokenizes or searches.
+        shares = list(portions([passage for _, passage in texts], _PORTION * backend.batch_tokens))
+        threads = max(1, backend.threads // max(1, len(shares)))
+
+        def answer(numbers: list[int]) -> None:
+            members = [x.read([texts[n] for n in numbers], threads) for x in self._networks]
+            for number, *readings in zip(numbers, *members, strict=True):
+                rankings[number] = self._rank(readings, top_k, distinct, separate_argmax)
+
+        in_parallel(answer, shares, backend.threads)
         least = min_confidence or 0
         return [[x for x in ranking if (x.confidence or 0) >= least] for ranking in rankings]
 

@@ -4,8 +4,6 @@ It gives what NLTK's does in the mode MARTIN_EXTENSIONS, which stored readers re
 NLTK would take longer than all the rest of a first answer.
 """
 
-import re
-
 
 def _rules(text: str) -> dict[str, str]:
     return {rule.partition(">")[0]: rule.partition(">")[2] for rule in text.split()}
@@ -24,6 +22,7 @@ _STEPS = [
     (_rules("icate>ic ative alize>al iciti>ic ical>ic ful ness"), 1),
     (_rules("al ance ence er ic able ible ant ement ment ent ion ou ism ate iti ous ive ize"), 2),
 ]
+_SUFFIXES = tuple(suffix for rules, _ in _STEPS for suffix in rules)
 
 
 def stem(word: str) -> str:
@@ -32,8 +31,7 @@ def stem(word: str) -> str:
         return word
     word = _without_inflection(word)
     for rules, least in _STEPS:
-        if word.endswith(tuple(rules)):
-            suffix = next(filter(word.endswith, rules))
+        if word.endswith(_SUFFIXES) and (suffix := next(filter(word.endswith, rules), None)):
             base = word.removesuffix(suffix)
             if _measure(base) >= least and (suffix != "ion" or base.endswith(("s", "t"))):
                 word = base + rules[suffix]
@@ -45,7 +43,7 @@ def stem(word: str) -> str:
 def _without_inflection(word: str) -> str:
     if word.endswith("s") and not word.endswith("ss"):
         word = word[:-2] if word.endswith(("sses", "ies")) else word[:-1]
-    base = re.sub(r"(?:ed|ing)\Z", "", word)
+    base = word[:-3] if word.endswith("ing") else word.removesuffix("ed")
     if word.endswith("eed"):
         word = word[:-1] if _measure(word[:-3]) else word
     elif base != word and "v" in _kinds(base):

@@ -10,7 +10,8 @@ import numpy as np
 # White space, controls, the soft hyphen, and zero-width and direction marks.
 _INVISIBLE = r"\s\x00-\x1f\x7f-\x9f\xad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff"  # noqa: E501
 _HAN_AND_KANA = r"\u3040-\u30ff\u3400-\u9fff"  # written without spaces: one token a character
-_LETTER = rf"(?:[^\W{_HAN_AND_KANA}{_INVISIBLE}]|[\u0300-\u034e\u0350-\u036f])"  # accents stay on
+# Accents stay on. The first branch adds nothing but speed.
+_LETTER = rf"(?:[A-Za-z]++|[^\W{_HAN_AND_KANA}{_INVISIBLE}]|[\u0300-\u034e\u0350-\u036f])"
 _AFTER_GAP = r"(?<![^\s(\[=:$\xa3\u20ac])"  # or after a bracket or a currency's sign
 _SIGN = rf"{_AFTER_GAP}[-+\u2212]"
 

@@ -53,6 +53,16 @@ def test_onnx_gives_the_logits_of_keras_alone_and_in_a_batch(name, changes):
     assert ("Loop" in operators) == (reader.config.attention == "match_lstm")
 
 
+@pytest.mark.parametrize("name", ["baseline", pytest.param("match_lstm", marks=pytest.mark.slow)])
+def test_int8_stays_close_to_float32_with_a_shared_encoder(name):
+    reader = tiny_reader(name)
+    exported = with_graph(reader._networks[0].to_saved(), int8=True)
+    backend = OnnxBackend(dataclasses.replace(exported, vectors=np.float16(exported.vectors)), 1)
+    inputs = reader.encoder.encode([("w1 w2 w3", "w4 w2 w5 w6 w7")])
+    expected = [reader.model(inputs)[key] for key in LOGITS]
+    assert 1e-5 < np.abs(np.subtract(backend.run(inputs, LOGITS), expected)).max() < 0.1
+
+
 class GammaAttention(DotAttention):
     def keys(self, question):
         return tf.math.lgamma(2 + question)  # which ONNX lacks

@@ -29,6 +29,17 @@ def test_a_reader_of_format_1_gives_its_old_answers(name):
     assert_close([[x.start, x.end, x.score] for x in found], EXPECTED["answers"][name])
 
 
+FORMAT_2 = RELEASED / "format-2"
+EXPECTED_2 = storage.read_json(FORMAT_2 / "expected.json")
+
+
+@pytest.mark.parametrize("name", EXPECTED_2)
+def test_a_reader_of_format_2_gives_its_old_answers(name):
+    found = Reader.load(FORMAT_2 / name).answers(EXPECTED["question"], EXPECTED["passage"], 3)
+    numbers = [[x.start, x.end, x.score, x.confidence, x.logit] for x in found]
+    assert_close(numbers, EXPECTED_2[name], 0.02 if "int8" in name else 1e-4)  # int8 varies by CPU
+
+
 def test_a_run_of_format_1_shows_its_history():
     assert [row["step"] for row in load_history(FORMAT_1 / "run")] == [30, 60]
     assert compare_runs([FORMAT_1 / "run"])[1][1] == EXPECTED["validation"]
@@ -58,6 +69,16 @@ def test_a_run_of_format_1_outlives_its_preset_and_its_shipped_reader(tmp_path, 
         train_reader(spanreader.fine_tuning_config("shipped"), run, init_from="shipped", **options)
     _, arrays = checkpoint(run)
     with np.load(RELEASED / "format-1-runs" / f"{name}-two-steps-later.npz") as expected:
+        for key in expected:
+            assert_close(arrays[key], expected[key])
+
+
+def test_a_run_of_format_2_resumes_with_the_same_negatives_and_varied_text(tmp_path):
+    run = shutil.copytree(FORMAT_2 / "run", tmp_path / "run")
+    files = dict(train_file=FORMAT_1 / "train.json", glove=FORMAT_1 / "vectors.txt")
+    train_reader(preset("baseline"), run, **files, max_steps=62, evaluations=1)
+    _, arrays = checkpoint(run)
+    with np.load(FORMAT_2 / "two-steps-later.npz") as expected:
         for key in expected:
             assert_close(arrays[key], expected[key])
 

@@ -61,6 +61,15 @@ def test_a_new_process_gives_the_same_answers_on_either_path(trained, reader, us
     ]
 
 
+def test_a_batch_keeps_its_order_however_it_is_shared_out():
+    reader = answering_with(tiny_reader("sos", max_answer_tokens=1), lambda x: np.stack([x, x], 1))
+    reader._networks[0].backend.batch_tokens = 1
+    numbers = np.random.default_rng(0).integers(1, 9, 50)
+    found = reader.answer_batch(("Which?", "w0 " * (7 * n % 30) + f"w{n}") for n in numbers)
+    assert [ranking[0].text for ranking in found] == [f"w{n}" for n in numbers]
+    assert reader.answer_batch([]) == []
+
+
 def test_new_lengths_cause_no_tracing(reader):
     for repeats in (1, 2, 40):
         reader.answer_batch([(QUESTION * repeats, PASSAGE * repeats)] * repeats)

@@ -151,16 +151,18 @@ def test_calibration_recovers_the_odds_that_made_the_data():
 
 @pytest.fixture(scope="module")
 def with_unanswerables(tmp_path_factory):
-    """The sample, with every third question's sentence taken out of its passage."""
+    """Each sentence of the sample is a passage. Every fourth question gets the wrong one."""
     folder = tmp_path_factory.mktemp("unanswerable")
     for name in ("train.json", "dev.json"):
         rows = []
         for number, x in enumerate(read_examples(SAMPLE / name)):
-            row = {"question": x.question, "context": x.passage, "answer": x.answers[0]}
-            if number % 3 == 0:
-                rest = ". ".join(s for s in x.passage.split(". ") if x.answers[0] not in s)
-                row = {"question": x.question, "context": rest, "is_impossible": True}
-            rows.append(row)
+            sentences, impossible = x.passage.split(". "), number % 4 == 0
+            passage = next(s for s in sentences if (x.answers[0] in s) != impossible)
+            label = {"is_impossible": True} if impossible else {"answer": x.answers[0]}
+            if len(sentences) == 5:
+                rows.append(
+                    {"title": x.passage, "question": x.question, "context": passage, **label}
+                )
         (folder / name).write_text(json.dumps(rows))
     return folder
 
@@ -169,13 +171,13 @@ def test_a_reader_learns_to_abstain_and_fine_tuning_calibrates_again(with_unansw
     switches = dict(no_answer=True, negatives=0.5, vary_text=0.2, word_dropout=0.02)
     config = tiny("sos", hidden_size=24, learning_rate=0.01, batch_size=16, **switches)
     train, dev = with_unanswerables / "train.json", with_unanswerables / "dev.json"
-    train_sample(config, tmp_path / "run", train_file=train, max_steps=300)
+    train_sample(config, tmp_path / "run", train_file=train, validation_file=dev, max_steps=300)
     reader = Reader.load(tmp_path / "run")
-    scores = evaluate_reader(reader, dev, min_confidence=0.5)
+    scores = evaluate_reader(reader, dev, min_confidence=0.2)
     assert min(scores["HasAns_f1"], scores["NoAns_f1"]) > 80
 
-    question, absent = "When was the mill finished?", "The mill stands in Graz."
-    assert reader.answer(question, absent).confidence < 0.3
+    question, absent = "When was the mill finished?", "The mill stands in Graz"
+    assert reader.answer(question, absent).confidence < 0.1
     assert reader.answer(question, absent, min_confidence=0.5) is None
     flags = [f"--run_dir={tmp_path / 'run'}", f"--question={question}", f"--context={absent}"]
     assert succeed("predict", *flags, "--min_confidence=0.5", "--json").stdout == "[]\n"

@@ -19,10 +19,11 @@ class WordFeatures(Layer):
     """
 
     def call(self, own: Tensor, other: Tensor) -> Tensor:
-        def count(text: Tensor, kind: int) -> Tensor:
-            same = ops.equal(own[:, :, kind][:, :, None], text[:, :, kind][:, None, :])
-            return ops.sum(ops.cast(same, self.compute_dtype), axis=-1, keepdims=True)
+        def counts(words: Tensor, text: Tensor) -> Tensor:  # of each id of each word, in the text
+            ids, among = ops.expand_dims(words, -1), ops.expand_dims(ops.swapaxes(text, 1, 2), 1)
+            return ops.sum(ops.cast(ops.equal(ids, among), self.compute_dtype), axis=-1)
 
-        exact, lower, stem = (ops.minimum(count(other, kind), 1) for kind in range(3))
-        flags, rarity = ops.cast(own[:, :, 3:], self.compute_dtype), 1 / count(own, 1)
-        return ops.concatenate([exact, lower, stem, flags, rarity, rarity * lower], axis=-1)
+        matches = ops.minimum(counts(own[:, :, :3], other[:, :, :3]), 1)
+        rarity = 1 / counts(own[:, :, 1:2], own[:, :, 1:2])
+        flags = ops.cast(own[:, :, 3:], self.compute_dtype)
+        return ops.concatenate([matches, flags, rarity, rarity * matches[:, :, 1:2]], axis=-1)
