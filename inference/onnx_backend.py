@@ -27,9 +27,12 @@ class OnnxBackend:
         options.intra_op_num_threads = 1  # without a pool of its own, a session survives a fork
         options.enable_mem_pattern = False  # no two calls have the same shapes
         options.log_severity_level = 4  # faults come as exceptions
-        self._session = onnxruntime.InferenceSession(
-            saved.graph, options, ["CPUExecutionProvider"], enable_fallback=False
-        )
+        try:
+            self._session = onnxruntime.InferenceSession(
+                saved.graph, options, ["CPUExecutionProvider"], enable_fallback=False
+            )
+        except Exception as error:  # ONNX Runtime has no common class of errors
+            raise ValueError(str(error)[:200]) from error
 
     @functools.cached_property
     def model(self) -> "SpanModel":

@@ -18,6 +18,7 @@ _MOST_THREADS = 1024
 EXPORT_IT = "Make an ONNX reader of it with `spanreader export --output=reader.onnx`."
 
 _script_start: Callable[[], None] | None = None  # waits until something needs Keras
+_started = False
 _keras_process: int | None = None
 
 
@@ -67,14 +68,16 @@ def claim_keras() -> None:
         raise UserError(f"Keras cannot run in a process forked after its first use. {EXPORT_IT}")
 
 
-@functools.cache
 def start_tensorflow(threads: int | None = None, *, tuned: bool = True) -> None:
-    """Imports TensorFlow quietly, and sets up its threads and GPUs.
+    """Imports TensorFlow quietly, and sets up its threads and GPUs, which it allows only once.
 
     Tuned, each op takes one thread and `threads` ops run at once: these matrices are too small to
     share out well, but the shards of a batch are independent.
     """
+    global _started
     check_threads(threads)
+    if _started:
+        return
     os.environ["KERAS_BACKEND"] = "tensorflow"
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     gc.set_threshold(100_000)  # importing, reading data and tracing make many objects, few cycles
@@ -90,6 +93,7 @@ def start_tensorflow(threads: int | None = None, *, tuned: bool = True) -> None:
             tf.config.threading.set_inter_op_parallelism_threads(threads or usable_cores())
         for gpu in tf.config.list_physical_devices("GPU"):
             tf.config.experimental.set_memory_growth(gpu, True)
+    _started = True
 
 
 def machine_strategy() -> Any:
