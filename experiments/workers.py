@@ -46,7 +46,7 @@ class Workers(contextlib.AbstractContextManager):
         return future
 
     def _new_pool(self) -> Any:
-        with needing("study", "Running side by side"):
+        with needing("training", "Running side by side"):
             import loky
 
         return loky.ProcessPoolExecutor(

@@ -96,8 +96,8 @@ class Negatives:
         chosen = [pair.others[n] for n in random.permutation(len(pair.others))[:count]]
         if count and random.random() < _FOREIGN:
             foreign = batch[random.integers(len(batch))].passage
-            answer = pair.passage[pair.spans[0][0] : pair.spans[0][1] + 1] if pair.spans else []
-            if not np.isin(answer, foreign).all():
+            first, last = pair.spans[0] if pair.spans else (0, -1)
+            if not np.isin(pair.passage[first : last + 1], foreign).all():
                 chosen[:1] = [foreign]
         # As long as the row's own passage, so that length gives nothing away.
         others = (self._likeliest(x, pair.question, len(pair.passage), random) for x in chosen)

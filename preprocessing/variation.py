@@ -84,5 +84,5 @@ def _mistyped(form: str, random: np.random.Generator) -> str:
     if len(form) < 4 or not form.isalpha():
         return form
     at = int(random.integers(1, len(form) - 1))
-    one, other = form[at : at + 2]
+    one, other = form[at], form[at + 1]
     return form[:at] + (other + one, other, one + one + other)[random.integers(3)] + form[at + 2 :]

@@ -4,6 +4,8 @@ import importlib
 import sys
 
 from spanreader import __version__
+from spanreader.errors import UserError
+from spanreader.extras import needing
 
 COMMANDS = {
     "train": ("train", "train a reader, or resume its run"),
@@ -34,7 +36,13 @@ def main() -> int:
     if name not in COMMANDS:
         print(f"Error: {name!r} is not a command. Use {', '.join(COMMANDS)}.", file=sys.stderr)
         return 1
-    return int(importlib.import_module(f"spanreader.{COMMANDS[name][0]}").main(arguments))
+    try:
+        with needing("training", "This command"):
+            script = importlib.import_module(f"spanreader.{COMMANDS[name][0]}")
+    except UserError as error:
+        print("Error:", error, file=sys.stderr)
+        return 1
+    return int(script.main(arguments))
 
 
 if __name__ == "__main__":

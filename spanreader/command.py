@@ -13,6 +13,7 @@ from absl import flags
 
 from spanreader import __version__
 from spanreader.errors import UserError
+from spanreader.extras import needing
 from spanreader.models.settings import Setting
 
 _DEFINERS: dict[type, Callable[..., Any]] = {
@@ -85,7 +86,8 @@ class Command:
             for name in self.flags:
                 if self.flags[name].value == []:  # as from an unset shell variable
                     raise UserError(f"--{name} is empty. Give a path, or leave it out.")
-            action()
+            with needing("training", "This command"):
+                action()
             sys.stdout.flush()
         except KeyboardInterrupt:
             return 128 + signal.SIGINT

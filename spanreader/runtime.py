@@ -84,7 +84,7 @@ def start_tensorflow(threads: int | None = None, *, tuned: bool = True) -> None:
     if tuned:
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
         _keep_freed_memory()
-    with needing("training", "This command"), _silenced_stderr():
+    with _silenced_stderr():
         import tensorflow as tf
 
         tf.get_logger().setLevel("ERROR")

@@ -39,7 +39,6 @@ from spanreader.experiments.benchmark.server import server_rows
 from spanreader.experiments.benchmark.workload import Workload
 from spanreader.experiments.formats import markdown
 from spanreader.experiments.machine import describe_machine
-from spanreader.extras import needing
 from spanreader.inference.reader import Reader
 from spanreader.inference.saved import find_reader
 from spanreader.models.config import Config
@@ -158,8 +157,7 @@ def benchmark(command: Command) -> None:
             raise UserError("--documents stands alone, without presets, --scaling or --output.")
         print(_on_documents(flags), end="")
         return
-    with needing("training", "This benchmark"):
-        importlib.metadata.version("tensorflow")  # without the wait for its import
+    importlib.metadata.version("tensorflow")  # if it is missing, fail before any contender does
     if flags.run_dir:
         print(_beside_peer(flags), end="")
         return
