@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import functools
 import gc
+import importlib.util
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -38,6 +39,13 @@ def as_script(threads: int | None = None) -> None:
     global _script_start
     check_threads(threads)
     _script_start = functools.partial(start_tensorflow, threads)
+
+
+def require_tensorflow(purpose: str) -> None:
+    """Fails before any work, without the wait for its import."""
+    with needing("training", purpose):
+        if importlib.util.find_spec("tensorflow") is None:
+            raise ModuleNotFoundError(name="tensorflow")
 
 
 def load_keras(purpose: str) -> None:

@@ -8,6 +8,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 QUESTION = ["--question=Where does it sail from?", "--context=The ferry sails from Bergen."]
+FILES = [f"--train_file={ROOT / 'sample/train.json'}", "--glove=absent.100d.txt"]
+DEV = f"--data_file={ROOT / 'sample/dev.json'}"
 
 
 def spanreader(*arguments):
@@ -24,14 +26,14 @@ with tempfile.TemporaryDirectory() as folder:
     answered = spanreader("predict", *QUESTION, "--explain=why.html")
     assert (answered.stdout, answered.stderr) == ("Bergen\n", ""), answered
     assert "Bergen" in Path(folder, "why.html").read_text()
-    assert '"f1"' in spanreader("evaluate", f"--data_file={ROOT / 'sample/dev.json'}").stdout
+    assert '"f1"' in spanreader("evaluate", DEV).stdout
 
     for command in (
-        ["train"],
+        ["train", *FILES],
         ["predict", *QUESTION, f"--run_dir={ROOT / 'tests/released/format-1/run'}"],
         ["export", "--run_dir=shipped", "--output=reader.onnx"],
-        ["reproduce", "sos", "--results_dir=records"],
-        ["benchmark"],
+        ["reproduce", "sos", "--results_dir=records", *FILES, DEV],
+        ["benchmark", *FILES],
     ):
         refused = spanreader(*command)
         assert refused.returncode == 1 and refused.stderr.count("\n") == 1, refused

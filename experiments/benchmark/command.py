@@ -10,7 +10,6 @@ one. Keep the machine otherwise idle.
 """
 
 import contextlib
-import importlib.metadata
 import importlib.util
 import logging
 import random
@@ -157,7 +156,7 @@ def benchmark(command: Command) -> None:
             raise UserError("--documents stands alone, without presets, --scaling or --output.")
         print(_on_documents(flags), end="")
         return
-    importlib.metadata.version("tensorflow")  # if it is missing, fail before any contender does
+    runtime.require_tensorflow("This benchmark")
     if flags.run_dir:
         print(_beside_peer(flags), end="")
         return
