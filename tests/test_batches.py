@@ -40,7 +40,7 @@ def test_validation_is_a_twentieth_in_whole_units(titles, unit):
 
 
 def test_a_file_too_small_to_split_asks_for_a_validation_file():
-    with pytest.raises(UserError, match="--validation_file"):
+    with pytest.raises(UserError, match="Give a validation_file"):
         split_validation(corpus(9, 0), "file")
 
 

@@ -83,9 +83,12 @@ def test_letters_that_the_locale_lacks_are_printed_as_escapes(trained, tmp_path)
         ("--hiden_size=3", "Did you mean: hidden_size"),
         ("--hidden_size=big", "--hidden_size=big"),
         ("--dropout=1", "--dropout must be a number of at least 0 and below 1, not 1.0"),
+        ("--epochs=1e308", "--epochs must be"),
+        ("--threads=100000", "--threads must be from 1 to 1,024"),
+        ("--attention_class=absent:Layer", "Cannot import 'absent:Layer'"),
         ("--max_minutes=nan", "--max_minutes must be"),
         ("--attention=cosine --train_file=absent.json", "Add --encoder_directions=concat"),
-        ("--attention=custom", "In Python"),
+        ("--attention=custom", "`--attention_class=module:Class`"),
         ("bidaf", "'bidaf' is not a flag"),
         ("--run_dir={}/ragged.txt", "is a file"),
     ],
@@ -122,10 +125,10 @@ def test_mistakes_in_scoring(trained, tmp_path):
 @pytest.mark.parametrize(
     ("name", "changes", "message"),
     [
-        ("dcn", dict(attention="none"), "--nosentinels"),
-        ("dcn", dict(attention="fused"), "--nosentinels"),
-        ("sos", dict(authors_end_layer=True), "--decoder=bidaf"),
-        ("sos", dict(weight_decay=0.1), "--optimizer=adamw"),
+        ("dcn", dict(attention="none"), "Add sentinels=False"),
+        ("dcn", dict(attention="fused"), "Add sentinels=False"),
+        ("sos", dict(authors_end_layer=True), "Add decoder=bidaf"),
+        ("sos", dict(weight_decay=0.1), "Add optimizer=adamw"),
         ("sos", dict(hidden=3), "Did you mean 'hidden_size'"),
         ("sos", dict(hidden_size=2.5), "must be an integer"),
         ("sos", dict(sentinels="no"), "must be a bool"),
@@ -134,6 +137,12 @@ def test_mistakes_in_scoring(trained, tmp_path):
 def test_a_configuration_that_cannot_work_says_why(name, changes, message):
     with pytest.raises(UserError, match=message):
         preset(name, **changes)
+
+
+def test_the_version_is_the_packages():
+    expected = f"spanreader {spanreader.__version__}\n"
+    assert without_tensorflow("-m", "spanreader", "--version") == expected
+    assert without_tensorflow("predict.py", "--version") == expected
 
 
 def test_every_public_name_resolves():

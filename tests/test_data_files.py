@@ -233,7 +233,7 @@ def test_columns_maps_any_names_in_any_layout(read):
 
 @pytest.mark.parametrize("pairs", [["body"], ["body=passage"], ["id=a", "id=b"]])
 def test_a_wrong_columns_flag_is_refused(pairs):
-    with pytest.raises(UserError, match="--columns cannot"):
+    with pytest.raises(UserError, match="^columns cannot"):
         parse_columns(pairs)
 
 
@@ -299,7 +299,7 @@ REFUSALS = {
     "after question '7': .* no question among the names 'context', 'query'": squad(
         QA, {"query": "Why?"}
     ),
-    "no passage among the names 'id', 'question', 'answers'. .*--columns": json.dumps(QA),
+    "no passage among the names 'id', 'question', 'answers'. .* with columns": json.dumps(QA),
     "expected an object but found 3": "[3]",
     "question must be text": squad({**QA, "question": ["Why?"]}),
     "answer_start must be an integer": squad(

@@ -73,7 +73,7 @@ def test_a_file_is_fetched_once_and_offline_the_message_says_where_to_put_it(ser
     with pytest.raises(UserError) as refusal:
         downloads.given_or_official(None, "glove", tmp_path / "empty")
     target = tmp_path / "empty" / "downloads" / "vectors.txt"
-    assert f"Save that file as {target}, or name a copy with --glove" in str(refusal.value)
+    assert f"Save that file as {target}, or name a copy with glove" in str(refusal.value)
     target.write_bytes(CONTENT)
     assert downloads.given_or_official(None, "glove", tmp_path / "empty") == target
 

@@ -43,6 +43,7 @@ def test_texts_become_every_presets_inputs(name):
 QUIET = f"""
 import os, sys
 os.environ.pop("TF_CPP_MIN_LOG_LEVEL")
+os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"  # the same on every CPU
 if sys.argv[2] == "imported":
     import tensorflow, keras
 print("begun", file=sys.stderr, flush=True)
