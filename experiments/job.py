@@ -53,7 +53,7 @@ class Job:
         if files.glove or "vectors" in each.recipe or "init_from" not in each.recipe:
             self.glove = self.glove_with_dev = self._found(glove_for(each), "glove")
         if self.glove and "vectors" in each.recipe:
-            sources = (self.glove, self.train_file, self.cache_dir)
+            sources = (self.glove, self.train_file, self.cache_dir, each.config.glove_size)
             self.glove = built_vectors(*sources)
             self.glove_with_dev = built_vectors(*sources, more=[self.data_file])
 

@@ -44,7 +44,7 @@ class Config:
     cell: str = setting("lstm", "Every stage", "The recurrent cell.", choices=_CELLS)
     dropout: float = _share(0.1, "Every stage", "Dropout on every recurrent layer's outputs.", role=TRAINING)
 
-    tokenizer: str = setting("words-1", "Embedding", "The token pattern.", choices=tuple(TOKENIZERS))
+    tokenizer: str = setting("words-1", "Embedding", "The token pattern.", choices=tuple(TOKENIZERS), role=TRAINING)
     glove_size: int = _size(100, "Embedding", "Which width to take from a zip of vectors.", role=TRAINING)
     frequent_words: int = setting(100_000, "Embedding", "Leading vectors kept beside the training words.", least=0, role=TRAINING)
     train_embeddings: bool = setting(False, "Embedding", "Train the word vectors.", role=TRAINING)
@@ -104,6 +104,7 @@ class Config:
 
     negatives: float = _depth(0.0, "Real use", "Passages without the answer that join each question's softmax, on average.", role=TRAINING)
     no_answer: bool = setting(False, "Real use", "Learn that a passage may hold no answer, and give answers a confidence.", role=TRAINING)
+    decoys: float = _share(0.0, "Real use", "The share of examples that get a sentence which echoes the question.", role=TRAINING)
     vary_text: float = _share(0.0, "Real use", "The share of examples whose case, punctuation or spelling is changed.", role=TRAINING)
     word_dropout: float = _share(0.0, "Real use", "The share of words that lose their vector.", role=TRAINING)
     teacher_share: float = _share(0.5, "Real use", "With --teacher, its share of a labelled example's target.", role=TRAINING)

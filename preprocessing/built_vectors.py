@@ -22,7 +22,8 @@ from spanreader.preprocessing.vocabulary import fold
 log = logging.getLogger(__name__)
 
 MODEL = "FacebookAI/roberta-base"
-_WIDTH, _LENGTH = 200, 5.0  # of the model's part; the length is about that of GloVe's
+SIZE = 300
+_LENGTH = 5.0  # of the model's part: about that of GloVe's
 _FITTED_WORDS = 30_000  # the most frequent spellings, over which the PCA is fitted
 _BLOCK = 10_000  # words at once
 
@@ -30,7 +31,11 @@ _Embed = Callable[[Sequence[str]], np.ndarray]
 
 
 def built_vectors(
-    glove: Path, train_file: Path, cache_dir: storage.PathLike | None, more: Sequence[Path] = ()
+    glove: Path,
+    train_file: Path,
+    cache_dir: storage.PathLike | None,
+    size: int = SIZE,
+    more: Sequence[Path] = (),
 ) -> Path:
     """`write_vectors`'s file, built once and kept in the cache."""
     digests = []
@@ -38,13 +43,18 @@ def built_vectors(
         with explaining(source):
             digests.append(storage.file_digest(source))
     folder = storage.cache_folder(cache_dir) / "vectors" / storage.digest([MODEL, digests])[:24]
-    if not (path := folder / "built.300d.txt").exists():
-        write_vectors(path, glove, train_file, more)
+    if not (path := folder / f"built.{size}d.txt").exists():
+        write_vectors(path, glove, train_file, more, size=size)
     return path
 
 
 def write_vectors(
-    path: Path, glove: Path, train_file: Path, more: Sequence[Path] = (), model: str = MODEL
+    path: Path,
+    glove: Path,
+    train_file: Path,
+    more: Sequence[Path] = (),
+    model: str = MODEL,
+    size: int = SIZE,
 ) -> None:
     """Writes GloVe's words, then the spellings of `train_file` and of `more`, in GloVe's layout.
 
@@ -52,11 +62,13 @@ def write_vectors(
     """
     embed = _piece_means(model)
     known, glove_vectors = read_vectors(glove, set(), frequent=2**62)
+    if (width := size - glove_vectors.shape[1]) < 1:
+        raise UserError(f"Built vectors must be wider than those of {glove}. Raise the size.")
     rows = {word: row for row, word in enumerate(known)}
     glove_vectors = np.pad(glove_vectors, [(0, 1), (0, 0)])  # row -1 is zeros
 
     frequent = _spellings(train_file)
-    centre, axes = _principal_axes(embed(frequent[:_FITTED_WORDS]))
+    centre, axes = _principal_axes(embed(frequent[:_FITTED_WORDS]), width)
     words = list(dict.fromkeys([*known, *frequent, *(x for f in more for x in _spellings(f))]))
     line = "%s" + " %.3f" * (glove_vectors.shape[1] + axes.shape[1]) + "\n"
     with storage.replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
@@ -81,9 +93,9 @@ def _spellings(data_file: Path) -> list[str]:
     return [form for form, _ in counts.most_common() if not "\ud800" <= form[0] <= "\udfff"]
 
 
-def _principal_axes(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _principal_axes(points: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
     centre = points.mean(axis=0)
-    axes = np.linalg.eigh((points - centre).T @ (points - centre))[1][:, ::-1][:, :_WIDTH]
+    axes = np.linalg.eigh((points - centre).T @ (points - centre))[1][:, ::-1][:, :width]
     # An axis's sign is arbitrary, and would differ from one LAPACK to the next.
     return centre, axes * np.sign(axes[np.abs(axes).argmax(axis=0), range(axes.shape[1])])
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from spanreader.command import Command
 from spanreader.errors import UserError
-from spanreader.preprocessing.built_vectors import MODEL, write_vectors
+from spanreader.preprocessing.built_vectors import MODEL, SIZE, write_vectors
 from spanreader.preprocessing.downloads import given_or_official
 
 
@@ -22,6 +22,7 @@ def define_flags() -> Command:
     command.flag("Vectors", "train_file", str, "Unset: SQuAD 1.1 train, downloaded.")
     command.flag("Vectors", "data_file", list, "Further data files, whose words are added.")
     command.flag("Vectors", "hub_model", str, "A Hugging Face model's name or folder.", MODEL)
+    command.flag("Vectors", "size", int, "Dimensions in all, with GloVe's.", SIZE)
     command.flag("Vectors", "cache_dir", str, "For downloads. Unset: the user's cache.")
     return command
 
@@ -37,6 +38,7 @@ def build(command: Command) -> None:
         given_or_official(flags.train_file, "train", flags.cache_dir),
         [given_or_official(file, "dev", flags.cache_dir) for file in flags.data_file or []],
         flags.hub_model,
+        flags.size,
     )
 
 

@@ -233,7 +233,7 @@ def test_columns_maps_any_names_in_any_layout(read):
 
 @pytest.mark.parametrize("pairs", [["body"], ["body=passage"], ["id=a", "id=b"]])
 def test_a_wrong_columns_flag_is_refused(pairs):
-    with pytest.raises(UserError, match="^columns cannot"):
+    with pytest.raises(UserError, match=r"^columns cannot"):
         parse_columns(pairs)
 
 

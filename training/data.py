@@ -18,6 +18,7 @@ from spanreader.preprocessing.batches import Padder, training_batches
 from spanreader.preprocessing.cache import cached_tokens, cached_vectors
 from spanreader.preprocessing.collector import pausing_collection
 from spanreader.preprocessing.cropping import cropped
+from spanreader.preprocessing.decoys import Decoys
 from spanreader.preprocessing.examples import Example, read_examples
 from spanreader.preprocessing.files import explaining
 from spanreader.preprocessing.negatives import Negatives
@@ -26,6 +27,7 @@ from spanreader.preprocessing.tokens import TokenTable
 from spanreader.preprocessing.variation import Variation
 from spanreader.preprocessing.vocabulary import RESERVED, UNKNOWN, Vocabulary, fold
 from spanreader.training.teacher import teacher_digest, teacher_opinions
+from spanreader.training.widening import extends, widened
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +57,7 @@ class TrainingData:
     validation: list[Example]
     start: SavedReader | None = None  # has the first weights
     negatives: Negatives | None = None
+    decoys: Decoys | None = None
     variation: Variation | None = None
 
     @property
@@ -69,6 +72,8 @@ class TrainingData:
             batches = cropped(batches, c.seed, step, c.crop_tokens)
         if self.negatives is not None:
             batches = self.negatives.sampled(batches, c.negatives, c.seed, step)
+        if self.decoys is not None:
+            batches = self.decoys.added(batches, c.decoys, c.seed, step)
         if self.variation is not None:
             batches = self.variation.varied(batches, c.vary_text, c.seed, step)
         return batches
@@ -96,7 +101,8 @@ def prepare_data(config: Config, sources: Sources, cache: Path) -> TrainingData:
         raise UserError(f"{sources.train_file} has no example left to train on. See the warnings.")
 
     start = None if sources.init_from is None else SavedReader.read(sources.init_from)
-    words, vectors = _word_vectors(config, sources.glove, start, table, cache)
+    start, words, vectors = _word_vectors(config, sources.glove, start, table, cache)
+    decoys = Decoys(table.forms, pairs) if config.decoys else None
     variation = Variation(table.forms) if config.vary_text else None
     forms = variation.forms if variation else table.forms
     padder = Padder(forms, Vocabulary(words), config.extra_inputs)
@@ -115,7 +121,7 @@ def prepare_data(config: Config, sources: Sources, cache: Path) -> TrainingData:
     sample = [labelled[index] for index in chosen[: min(_TRAIN_SAMPLE, len(validation))]]
     encoder = Encoder(config, words, vectors)
     return TrainingData(
-        config, pairs, padder, encoder, sample, validation, start, negatives, variation
+        config, pairs, padder, encoder, sample, validation, start, negatives, decoys, variation
     )
 
 
@@ -164,12 +170,16 @@ def _usable(path: Path, config: Config, sources: Sources) -> tuple[list[Example]
 
 def _word_vectors(
     config: Config, path: Path | None, start: SavedReader | None, table: TokenTable, cache: Path
-) -> tuple[list[str], np.ndarray]:
+) -> tuple[SavedReader | None, list[str], np.ndarray]:
+    """Also the reader to start from, fitted to their width."""
     if path is None:
         assert start is not None
-        return start.words, start.vectors
+        return start, start.words, start.vectors
     needed = set(map(fold, table.forms))
     words, vectors = cached_vectors(path, needed, config.frequent_words, config.glove_size, cache)
-    if start is not None:
-        return with_new_words(start, words, vectors, path)
-    return words, np.pad(vectors, [(RESERVED, 0), (0, 0)])
+    if start is None:
+        return None, words, np.pad(vectors, [(RESERVED, 0), (0, 0)])
+    if extends(start, words, vectors):
+        start = widened(start, words, vectors, path)
+        return start, start.words, start.vectors
+    return start, *with_new_words(start, words, vectors, path)
