@@ -39,6 +39,12 @@ def check_same_network(config: Config, init_from: Path) -> None:
             )
 
 
+def adds_a_skill(config: Config, before: Config) -> bool:
+    """Validation's F1 does not see these, so it cannot speak for keeping the first weights."""
+    skills = ("negatives", "no_answer", "decoys", "vary_text")
+    return any(getattr(config, name) and not getattr(before, name) for name in skills)
+
+
 def epochs_for(examples: int) -> int:
     """When no budget is given: about 2,000 examples in all, within 3 to 10 passes."""
     return max(3, min(10, round(2000 / examples)))

@@ -18,7 +18,7 @@ from spanreader.models.span_model import AttentionFactory, build_model
 from spanreader.preprocessing.batches import batches_per_epoch
 from spanreader.training.data import TrainingData
 from spanreader.training.devices import Placement
-from spanreader.training.fine_tuning import TELLING_QUESTIONS
+from spanreader.training.fine_tuning import TELLING_QUESTIONS, adds_a_skill
 from spanreader.training.reports import write_reports
 from spanreader.training.run_folder import Progress, RunFolder, kept_row
 from spanreader.training.schedule import Budget, Cadence, learning_rate
@@ -196,7 +196,10 @@ class Run:
         )
 
     def _beats(self, row: dict[str, float], other: dict[str, float]) -> bool:
-        if self.data.start is not None and len(self.data.validation) < TELLING_QUESTIONS:
+        start = self.data.start
+        if start is not None and not other["step"] and adds_a_skill(self.config, start.config):
+            return True
+        if start is not None and len(self.data.validation) < TELLING_QUESTIONS:
             return row["validation_loss"] < other["validation_loss"]
         return row["validation_f1"] > other["validation_f1"]
 
