@@ -76,7 +76,8 @@ def write_vectors(
             block = words[first : first + _BLOCK]
             reduced = (embed(block) - centre) @ axes
             reduced *= _LENGTH / np.linalg.norm(reduced, axis=1, keepdims=True).clip(1e-12)
-            vectors = np.hstack([glove_vectors[[rows.get(fold(x), -1) for x in block]], reduced])
+            found = [rows.get(word, rows.get(fold(word), -1)) for word in block]
+            vectors = np.hstack([glove_vectors[found], reduced])
             file.writelines(line % (x, *v) for x, v in zip(block, vectors.tolist(), strict=True))
     log.info("Wrote %s: %s words of %d dimensions.", path, f"{len(words):,}", vectors.shape[1])
 
