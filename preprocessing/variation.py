@@ -9,7 +9,7 @@ from spanreader.preprocessing.pairs import Pair
 
 # Of the rows that vary, the share that gets each change.
 _NO_QUESTION_MARK, _LOWER_QUESTION, _TYPO = 0.6, 0.5, 0.15
-_LOWER_BOTH, _OTHER_QUOTES, _LINE_BREAKS, _FEW_WORDS = 0.25, 0.2, 0.1, 0.08
+_LOWER_BOTH, _OTHER_QUOTES, _LINE_BREAKS, _FEW_WORDS = 0.3, 0.2, 0.1, 0.08
 _FEW_WORDS_MARGIN = 10  # the most tokens left on each side of the answer
 _QUOTES = str.maketrans("'\"\u2018\u2019\u201c\u201d", "\u2019\u201d''\"\"")
 _SALT = 1_000_002

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from spanreader import (
+    Encoder,
     Reader,
     UserError,
     evaluate_reader,
@@ -19,7 +20,8 @@ from spanreader.inference.new_words import with_new_words
 from spanreader.inference.saved import SavedReader
 from spanreader.training.fine_tuning import epochs_for, fitted_to
 from spanreader.training.schedule import Budget
-from tests.helpers import SAMPLE, assert_close, snapshot, tiny, write_flat
+from spanreader.training.widening import extends, widened
+from tests.helpers import SAMPLE, assert_close, snapshot, tiny, tiny_reader, write_flat
 from tests.processes import refusal, succeed
 
 TOWNS = ["Graz", "Bergen", "Porto", "Ghent"]
@@ -58,6 +60,42 @@ def test_fine_tuning_that_only_harms_keeps_the_first_weights(trained, tmp_path, 
     kept = SavedReader.read(tmp_path).weights
     for name, array in SavedReader.read(trained).weights.items():
         assert np.array_equal(kept[name], array)
+
+
+def test_a_new_skill_is_kept_though_validation_cannot_see_it(trained, tmp_path):
+    config = fine_tuning_config(trained, learning_rate=0.5, no_answer=True)
+    options = dict(train_file=SAMPLE / "train.json", max_steps=2, evaluations=1)
+    first, last = train_reader(config, tmp_path, init_from=trained, **options)
+    assert last["validation_loss"] > first["validation_loss"]
+    assert last["kept"]
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [("fast_reader", {}), ("fast_reader", {"characters": "cnn", "cell": "gru"}), ("sos", {})],
+)
+def test_a_reader_answers_as_before_on_wider_vectors_that_begin_with_its_own(name, changes):
+    reader = tiny_reader(name, **changes)
+    saved = reader._networks[0].to_saved()
+    more = np.random.default_rng(2).normal(size=(len(saved.words), 4))
+    words, vectors = saved.words[:0:-1], np.hstack([saved.vectors[2:], more])[:0:-1]
+    assert extends(saved, words, vectors)
+    assert not extends(saved, words, vectors[:, ::-1])
+
+    wider = widened(saved, words, vectors, Path("built.txt"))
+    assert wider.words == saved.words[::-1]
+    wide = Reader.from_model(wider.build(), Encoder(wider.config, wider.words, wider.vectors))
+    texts = "w3 w0 w9", "w1 w3 w7 absent w0 w4"
+    before, after = (
+        [(x.text, x.score) for x in r.answers(*texts, top_k=5)] for r in (reader, wide)
+    )
+    assert after == [(text, pytest.approx(score, abs=1e-4)) for text, score in before]
+
+
+def test_a_reader_that_mixes_its_vectors_columns_cannot_take_wider_ones():
+    saved = SavedReader(tiny("bidaf"), ["w0"], np.zeros((3, 2)), {})
+    with pytest.raises(UserError, match="a reader with --highway_layers=2 cannot"):
+        widened(saved, ["w0"], np.zeros((1, 5)), Path("built.txt"))
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,16 @@ def model(tmp_path):
     return folder
 
 
+def test_built_vectors_have_the_size_asked_for_and_keep_every_row_of_glove(model, tmp_path):
+    (glove := tmp_path / "glove.txt").write_text("the 1 2\n½ 3 4\n", encoding="utf-8")
+    train = write_flat(tmp_path / "train.json", [("It left Bergen", "Who?", "It")])
+    write_vectors(tmp_path / "built.txt", glove, train, model=str(model), size=4)
+    _, vectors = read_vectors(tmp_path / "built.txt", set(), 2)
+    assert (vectors.shape, vectors[:, :2].tolist()) == ((2, 4), [[1, 2], [3, 4]])
+    with pytest.raises(UserError, match="must be wider"):
+        write_vectors(tmp_path / "built.txt", glove, train, model=str(model), size=2)
+
+
 def test_built_vectors_follow_the_recipe_and_more_data_only_adds_lines(model, tmp_path):
     (glove := tmp_path / "glove.txt").write_text("the 1 2\nbergen 3 4\n")
     train = write_flat(tmp_path / "train.json", [("It left Bergen", "Who?", "It")])

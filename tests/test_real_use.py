@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import json
+import re
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from spanreader.inference.calibration import Calibration
 from spanreader.inference.saved import SavedReader
 from spanreader.layers.contracts import Targets
 from spanreader.layers.decoders.loss import span_loss
+from spanreader.preprocessing.decoys import Decoys
 from spanreader.preprocessing.examples import Example, read_examples
 from spanreader.preprocessing.negatives import Negatives
 from spanreader.preprocessing.pairs import Pair, Selection, gold_tokens, training_pairs
@@ -83,6 +85,35 @@ def test_varied_text_keeps_the_answer():
     assert all(len(row.others[0]) <= len(row.passage) + 3 for row in rows)
 
 
+def test_a_decoy_echoes_the_question_and_the_target_stays_true():
+    texts = [
+        ("When did Ada leave Leeds?", "It rained. She went in 1840. It snowed. " + "So on. " * 9),
+        ("When did Bo sell Oslo?", "It rained. She went in 1921. It snowed. " + "So on. " * 9),
+    ]
+    table = TokenTable.of([text for row in texts for text in row], "words-2")
+    pairs = [Pair(table[p].forms, table[q].forms, ((6, 6),)) for q, p in texts]
+    (rows,) = Decoys(table.forms, pairs).added([pairs[:1] * 300], 0.9, 0, 0)
+
+    echoes = set()
+    for row in rows:
+        words = [table.forms[form] for form in row.passage]
+        assert {words[first] for first, _ in row.spans} == {"1840"}
+        assert len(words) <= len(pairs[0].passage) + 6
+        if echo := re.search(r"\w+ \w+ \w+ in \d+", " ".join(words).replace("She went in", ".")):
+            assert (len(row.spans) == 2) == (echo[0] == "Ada leave Leeds in 1840")
+            echoes.add(echo[0])
+    assert {"Ada leave Leeds in 1840", "Ada leave Oslo in 1921", "Bo leave Leeds in 1921"} < echoes
+    assert not echoes & {"Ada leave Leeds in 1921", "Ada leave Oslo in 1840"}
+
+
+@pytest.mark.parametrize("question", ["Who", "?", "how", "What is", "Is it?", "In what?"])
+def test_decoys_take_any_question(question):
+    table = TokenTable.of([question, "Graz"], "words-2")
+    pairs = [Pair(table["Graz"].forms, table[question].forms, ((0, 0),))] * 40
+    (rows,) = Decoys(table.forms, pairs).added([pairs], 0.9, 0, 0)
+    assert {table.forms[row.passage[first]] for row in rows for first, _ in row.spans} == {"Graz"}
+
+
 def test_word_dropout_makes_words_unknown_in_training_alone():
     model, inputs = tiny_model("sos", word_dropout=0.5), ragged_inputs((400,), (2,))
     masks = [inputs[text] > 0 for text in ("passage", "question")]
@@ -131,7 +162,8 @@ def test_a_student_learns_from_unlabelled_questions_and_a_cached_teacher(
 
 
 def test_the_batches_of_a_resumed_run_are_those_of_an_unbroken_one(tmp_path):
-    config = tiny("sos", negatives=1.5, vary_text=0.5, batch_size=4, crop_until=0.5, crop_tokens=20)
+    switches = dict(negatives=1.5, decoys=0.5, vary_text=0.5, crop_until=0.5, crop_tokens=20)
+    config = tiny("sos", batch_size=4, **switches)
     data = prepare_data(config, Sources(SAMPLE / "train.json", SAMPLE / "vectors.txt"), tmp_path)
     unbroken = next(itertools.islice(data.batches(0, cropping=True), 7, None))
     resumed = next(data.batches(7, cropping=True))
