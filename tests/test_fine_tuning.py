@@ -67,7 +67,7 @@ def test_a_new_skill_is_kept_though_validation_cannot_see_it(trained, tmp_path):
     options = dict(train_file=SAMPLE / "train.json", max_steps=2, evaluations=1)
     first, last = train_reader(config, tmp_path, init_from=trained, **options)
     assert last["validation_loss"] > first["validation_loss"]
-    assert last["kept"]
+    assert first["provisional"] and last["kept"]
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_a_reader_answers_as_before_on_wider_vectors_that_begin_with_its_own(nam
 
 def test_a_reader_that_mixes_its_vectors_columns_cannot_take_wider_ones():
     saved = SavedReader(tiny("bidaf"), ["w0"], np.zeros((3, 2)), {})
-    with pytest.raises(UserError, match="a reader with --highway_layers=2 cannot"):
+    with pytest.raises(UserError, match="a reader with highway_layers=2 cannot"):
         widened(saved, ["w0"], np.zeros((1, 5)), Path("built.txt"))
 
 

@@ -1,5 +1,7 @@
 """Checks on SQuAD and on other people's files, in the folder that `SPANREADER_DATA` names."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -57,7 +59,9 @@ def test_other_peoples_files_train_and_evaluate(real_data, tmp_path, caplog, nam
         config, tmp_path, train_file=file, validation_file=validation, max_steps=3
     )
     assert np.isfinite(history[-1]["validation_loss"])
-    assert 0 < evaluate_reader(Reader.load(tmp_path), file)["f1"] < 100
+    evaluate_reader(Reader.load(tmp_path), file, output=tmp_path / "answers.json")
+    answers = json.loads((tmp_path / "answers.json").read_text())
+    assert all(answers[x.id] and answers[x.id] in x.passage for x in examples)
     assert said in caplog.text
 
 

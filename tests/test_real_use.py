@@ -218,8 +218,9 @@ def test_a_reader_learns_to_abstain_and_fine_tuning_calibrates_again(with_unansw
     train_reader(fine_tuning_config(tmp_path / "run"), tmp_path / "tuned", **options)
     before, after = (SavedReader.read(tmp_path / name) for name in ("run", "tuned"))
     assert after.calibration not in (None, before.calibration)
-    names = [source["name"] for source in after.learned_from]
-    assert names == ["train.json", "vectors.txt", "dev.json", "reader.npz"]
+    assert after.learned_from[:3] == before.learned_from
+    added = [(source["flag"], source["name"]) for source in after.learned_from[3:]]
+    assert added == [("train_file", "dev.json"), ("init_from", "reader.npz")]
 
 
 def test_a_reader_that_was_not_trained_for_it_has_no_confidence(trained):

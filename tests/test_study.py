@@ -103,7 +103,7 @@ def test_stages_built_vectors_ensembles_and_changed_declarations(folder, monkeyp
     )
     built_with = []
 
-    def built_vectors(glove, train_file, cache_dir, more=()):
+    def built_vectors(glove, train_file, cache_dir, size, more=()):
         built_with.append([file.name for file in more])
         return glove
 

@@ -57,7 +57,7 @@ def test_a_zip_member_is_chosen_by_width(tmp_path):
         archive.writestr("glove.6B.2d.txt", TEXT)
         archive.writestr("glove.6B.300d.txt", "the" + " 0.5" * 300)
     assert read_vectors(tmp_path / "glove.zip", set(), 9, zip_width=300)[1].shape == (1, 300)
-    with pytest.raises(UserError, match=r"no 50d vectors.*--glove_size"):
+    with pytest.raises(UserError, match=r"no 50d vectors.*Set glove_size"):
         read_vectors(tmp_path / "glove.zip", set(), 9, zip_width=50)
 
 

@@ -177,6 +177,8 @@ class Run:
         }
         if progress.step:
             row["batch_loss"] = self._recent_loss()
+        elif self.data.start is not None and adds_a_skill(self.config, self.data.start.config):
+            row["provisional"] = 1
         parts = {"train": self.data.train_sample, "validation": self.data.validation}
         for part, examples in parts.items():
             row |= {f"{part}_{name}": x for name, x in measure(self.network, examples).items()}
@@ -196,10 +198,9 @@ class Run:
         )
 
     def _beats(self, row: dict[str, float], other: dict[str, float]) -> bool:
-        start = self.data.start
-        if start is not None and not other["step"] and adds_a_skill(self.config, start.config):
+        if other.get("provisional"):
             return True
-        if start is not None and len(self.data.validation) < TELLING_QUESTIONS:
+        if self.data.start is not None and len(self.data.validation) < TELLING_QUESTIONS:
             return row["validation_loss"] < other["validation_loss"]
         return row["validation_f1"] > other["validation_f1"]
 
