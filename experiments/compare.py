@@ -25,7 +25,7 @@ from spanreader.experiments.records import RECORD_FILE, RESULTS, read_record, re
 from spanreader.inference.comparison import compare
 from spanreader.inference.evaluation import best_answers, protect_inputs, read_scorable, score_texts
 from spanreader.inference.predictions import Prediction, read_predictions
-from spanreader.inference.reader import Reader
+from spanreader.inference.reader import Reader, files_read
 from spanreader.inference.report import write_report
 from spanreader.inference.saved import SHIPPED, files_of, find_reader
 from spanreader.inference.search import Answer
@@ -117,8 +117,11 @@ def _find(given: str) -> dict[str, Path]:
 
 def _files(sides: Sequence[Mapping[str, Reader | Path]]) -> list[Path]:
     files: list[Path] = []
-    for path in (seed for seeds in sides for seed in seeds.values() if isinstance(seed, Path)):
-        files += files_of(path) if _is_reader(path) else [path, *path.glob("*.json*")]
+    for seed in (seed for seeds in sides for seed in seeds.values()):
+        if isinstance(seed, Path):
+            files += files_of(seed) if _is_reader(seed) else [seed, *seed.glob("*.json*")]
+        else:
+            files += files_read(seed)
     return files
 
 

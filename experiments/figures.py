@@ -23,7 +23,7 @@ _COMPARISONS = {
     "curves-attention": ["bigru_bilstm", "bigru_bidaf"],
     "curves-batch-size": ["bigru_bidaf", "bigru_bidaf_batch_25", "bigru_bidaf_batch_12"],
     "curves-fast-reader": ["fast_reader", "fast_reader_8_minutes"],
-    "curves-shipped": ["fast_reader_shipped"],
+    "curves-shipped": ["fast_reader_shipped", "fast_reader_real_use"],
 }
 
 

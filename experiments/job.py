@@ -14,7 +14,7 @@ from spanreader.experiments import records
 from spanreader.experiments.declared import Ensemble, Experiment, Study
 from spanreader.experiments.machine import describe_machine
 from spanreader.experiments.planning import ORIGIN_FILE, glove_for, has_budget, read_origin
-from spanreader.experiments.published import PAPERS
+from spanreader.experiments.published import PAPERS, SHIPPED
 from spanreader.experiments.recording import RULES, record_ensemble, record_lengths, score_part
 from spanreader.inference.evaluation import read_scorable
 from spanreader.inference.reader import Reader
@@ -129,7 +129,7 @@ class Job:
             record_lengths(examples, experiment.config.tokenizer, results_dir)
 
     def _scores(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Dev has its own words on built vectors, as in the papers that those stand in for."""
+        """On built vectors dev has its own words, as in the papers; but not in the shipped file."""
         experiment, files = self.experiment, self.experiment.files
         own_words, teacher = self.run.reader_file, self._source("teacher")
         sources = Sources(
@@ -143,7 +143,7 @@ class Job:
                 self.run.path, attention=attention, threads=self.threads, glove=glove
             )
 
-        plain, built = reader(), "vectors" in experiment.recipe
+        plain, built = reader(), "vectors" in experiment.recipe and experiment.row != SHIPPED
         parts = {"train": data.train_sample, "validation": data.validation}
         scores = {part: score_part(plain, examples, RULES)[0] for part, examples in parts.items()}
         scores["dev"], rankings = score_part(
@@ -152,7 +152,7 @@ class Job:
         if built:
             scores[records.WITHOUT_WORDS] = score_part(plain, self.dev, [experiment.main])[0]
         elif experiment.row and self.glove:
-            wider = reader(self.glove)
+            wider = reader(self.glove_with_dev)
             scores[records.WITH_WORDS] = score_part(wider, self.dev, [experiment.main])[0]
         return scores, rankings
 

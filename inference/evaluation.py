@@ -14,7 +14,7 @@ from spanreader.inference.predictions import (
     require_distinct_ids,
     write_predictions,
 )
-from spanreader.inference.reader import Reader
+from spanreader.inference.reader import Reader, files_read
 from spanreader.inference.report import write_report
 from spanreader.inference.search import NO_ANSWER, Answer
 from spanreader.inference.system import System
@@ -53,7 +53,7 @@ def evaluate_reader(
         columns: the file's own names for its columns, as in `{"passage": "body"}`.
         score_anyway: go on although most answers are not in their passages.
     """
-    protect_inputs([output, details, report], [data_file])
+    protect_inputs([output, details, report], [data_file, *files_read(reader)])
     examples = read_scorable(data_file, columns, score_anyway)
     if output is not None:
         require_distinct_ids(examples, data_file)

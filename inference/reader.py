@@ -12,7 +12,7 @@ from spanreader.inference.encoder import Encoder, Text, checked
 from spanreader.inference.explanation import Explanation, explain
 from spanreader.inference.network import Network, load_network
 from spanreader.inference.parallel import in_parallel, portions
-from spanreader.inference.saved import SHIPPED_FILE, find_reader
+from spanreader.inference.saved import SHIPPED_FILE, files_of, find_reader
 from spanreader.inference.search import Answer, Reading, apart, combine
 from spanreader.models.config import Config
 from spanreader.models.stages import named_attention
@@ -34,10 +34,11 @@ class Reader:
         networks: Sequence[Network],
         max_answer_tokens: int | None = None,
         weights: Sequence[float] | None = None,
+        files: Sequence[Path] = (),
     ) -> None:
         if max_answer_tokens is not None and max_answer_tokens < 1:
             raise UserError(f"--max_answer_tokens must be at least 1, not {max_answer_tokens}.")
-        self._networks = networks
+        self._networks, self._files = networks, files
         self._limits = [max_answer_tokens or network.config.answer_limit for network in networks]
         self._weights = [1.0] * len(networks) if weights is None else list(weights)
         if len(self._weights) != len(networks) or not all(0 < x < math.inf for x in self._weights):
@@ -68,7 +69,8 @@ class Reader:
         runtime.check_threads(threads)
         files = [find_reader(path) for path in paths] or [SHIPPED_FILE]
         networks = [load_network(x, named_attention(attention), threads, glove) for x in files]
-        return cls(networks, max_answer_tokens, weights)
+        own = [file.resolve() for path in paths or files for file in files_of(path)]
+        return cls(networks, max_answer_tokens, weights, own)
 
     @classmethod
     def from_model(cls, model: "SpanModel", encoder: Encoder) -> "Reader":
@@ -233,6 +235,11 @@ class Reader:
         if len(self._networks) > 1:
             raise UserError(f"{purpose} takes one reader, not an ensemble. Name one run folder.")
         return self._networks[0]
+
+
+def files_read(reader: Reader) -> Sequence[Path]:
+    """Those of its runs and saved readers, which no output may replace."""
+    return reader._files
 
 
 def _with_words(question: str, passage: str) -> Text:

@@ -10,7 +10,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spanreader import Answer, Reader, UserError, evaluate_predictions, evaluate_reader
+from spanreader import (
+    Answer,
+    Reader,
+    UserError,
+    compare_systems,
+    evaluate_predictions,
+    evaluate_reader,
+)
 from spanreader.inference import evaluation
 from spanreader.inference.evaluation import score_texts
 from spanreader.inference.metrics import best_thresholds
@@ -214,6 +221,17 @@ def test_nor_does_an_output_from_python(mixed):
     with pytest.raises(UserError, match="is an input"):
         evaluate_predictions(mixed, SAMPLE / "dev.json", details=mixed)
     assert mixed.read_text() == before
+
+
+def test_nor_does_it_replace_the_reader_that_was_loaded(tmp_path):
+    reader = Reader.load(
+        run := shutil.copytree(ROOT / "tests/released/format-1/run", tmp_path / "a")
+    )
+    for name in ("reader.npz", "config.json"):
+        with pytest.raises(UserError, match="is an input"):
+            evaluate_reader(reader, SAMPLE / "dev.json", output=run / name)
+        with pytest.raises(UserError, match="is an input"):
+            compare_systems(reader, reader, SAMPLE / "dev.json", report=run / name)
 
 
 def test_a_reader_without_confidence_cannot_abstain():
