@@ -9,8 +9,8 @@ from spanreader.preprocessing.pairs import Pair
 
 # Of the rows that vary, the share that gets each change.
 _NO_QUESTION_MARK, _LOWER_QUESTION, _TYPO = 0.6, 0.5, 0.15
-_LOWER_BOTH, _OTHER_QUOTES, _LINE_BREAKS, _FEW_WORDS = 0.3, 0.2, 0.1, 0.08
-_FEW_WORDS_MARGIN = 10  # the most tokens left on each side of the answer
+_LOWER_BOTH, _OTHER_QUOTES, _LINE_BREAKS, _FEW_WORDS = 0.3, 0.2, 0.1, 0.12
+_FEW_WORDS_MARGINS = (1, 4, 10)  # the most tokens left on each side of the answer
 _QUOTES = str.maketrans("'\"\u2018\u2019\u201c\u201d", "\u2019\u201d''\"\"")
 _SALT = 1_000_002
 
@@ -18,7 +18,8 @@ _SALT = 1_000_002
 class Variation:
     """Works on form ids. `forms` has the given ones first, and then those that it needs besides."""
 
-    def __init__(self, forms: Sequence[str]) -> None:
+    def __init__(self, forms: Sequence[str], no_answer: bool = False) -> None:
+        self._no_answer = no_answer
         ids = {form: number for number, form in enumerate(forms)}
         random = np.random.default_rng(_SALT)
 
@@ -54,12 +55,22 @@ class Variation:
         if lower_both or random.random() < _LOWER_QUESTION:
             question = self._lower[question]
         if random.random() < _FEW_WORDS and pair.spans:
-            before, after = random.integers(_FEW_WORDS_MARGIN + 1, size=2).tolist()
-            pair = pair.cut(max(0, pair.spans[0][0] - before), pair.spans[0][1] + 1 + after)
-            pair = _mapped(pair, lambda forms: forms[: len(pair.passage)])
+            pair = self._few_words(pair, random)
         if random.random() < _LINE_BREAKS:
             pair = self._without_stops(pair)
         return dataclasses.replace(pair, question=question)
+
+    def _few_words(self, pair: Pair, random: np.random.Generator) -> Pair:
+        """With none of the question's words they support no answer, though they hold its text."""
+        before, after = random.integers(random.choice(_FEW_WORDS_MARGINS) + 1, size=2).tolist()
+        few = pair.cut(max(0, pair.spans[0][0] - before), pair.spans[0][1] + 1 + after)
+        if self._no_answer and not self._openings(few.passage) & self._openings(few.question):
+            few = dataclasses.replace(few, spans=(), shares=())
+        return _mapped(few, lambda forms: forms[: len(few.passage)])
+
+    def _openings(self, forms: np.ndarray) -> set[str]:
+        """A rough stem for each word but the smallest."""
+        return {word[:4].lower() for x in forms if len(word := self.forms[x]) > 2} - {"the", "and"}
 
     def _without_stops(self, pair: Pair) -> Pair:
         """A line break is no token. All that a reader sees of one is a stop that is not there."""

@@ -224,9 +224,8 @@ def test_nor_does_an_output_from_python(mixed):
 
 
 def test_nor_does_it_replace_the_reader_that_was_loaded(tmp_path):
-    reader = Reader.load(
-        run := shutil.copytree(ROOT / "tests/released/format-1/run", tmp_path / "a")
-    )
+    run = shutil.copytree(ROOT / "tests/released/format-1/run", tmp_path / "run")
+    reader = Reader.load(run)
     for name in ("reader.npz", "config.json"):
         with pytest.raises(UserError, match="is an input"):
             evaluate_reader(reader, SAMPLE / "dev.json", output=run / name)

@@ -85,6 +85,15 @@ def test_varied_text_keeps_the_answer():
     assert all(len(row.others[0]) <= len(row.passage) + 3 for row in rows)
 
 
+def test_a_few_words_without_any_of_the_questions_hold_no_answer():
+    table = TokenTable.of(texts := ["Who sails?", "So it is that Ada at last sailed."], "words-2")
+    question, passage = (table[text].forms for text in texts)
+    variation = Variation(table.forms, no_answer=True)
+    (rows,) = variation.varied([[Pair(passage, question, ((4, 4),))] * 400], 0.9, 0, 0)
+    has_verb = ["sailed" in [variation.forms[x] for x in row.passage] for row in rows]
+    assert [bool(row.spans) for row in rows] == has_verb != [True] * 400
+
+
 def test_a_decoy_echoes_the_question_and_the_target_stays_true():
     texts = [
         ("When did Ada leave Leeds?", "It rained. She went in 1840. It snowed. " + "So on. " * 9),

@@ -25,7 +25,7 @@ def reader():
 def test_it_is_small_and_is_the_recorded_run():
     assert SHIPPED_FILE.stat().st_size <= 45e6
     config = SavedReader.read("shipped").config
-    assert config == config.replace(**load_records()["fast_reader_shipped"]["config"])
+    assert config == config.replace(**load_records()["fast_reader_final"]["config"])
 
 
 def test_it_answers_ordinary_questions(reader):
@@ -35,6 +35,13 @@ def test_it_answers_ordinary_questions(reader):
         "How many passengers does it carry?": "420 passengers",
     }
     assert {question: reader.answer(question, PASSAGE).text for question in expected} == expected
+
+
+def test_it_takes_careless_typing_and_knows_when_there_is_no_answer(reader):
+    careless = reader.answer("when was the ferry built", PASSAGE.lower(), min_confidence=0.5)
+    assert careless.text == "1987"
+    assert reader.answer("Who is the CEO of Microsoft?", "Bananas.").confidence < 0.05
+    assert reader.answer("Who composed Turandot?", PASSAGE, min_confidence=0.2) is None
 
 
 def test_the_scripts_use_it_without_a_run_dir(reader):

@@ -103,7 +103,7 @@ def prepare_data(config: Config, sources: Sources, cache: Path) -> TrainingData:
     start = None if sources.init_from is None else SavedReader.read(sources.init_from)
     start, words, vectors = _word_vectors(config, sources.glove, start, table, cache)
     decoys = Decoys(table.forms, pairs) if config.decoys else None
-    variation = Variation(table.forms) if config.vary_text else None
+    variation = Variation(table.forms, config.no_answer) if config.vary_text else None
     forms = variation.forms if variation else table.forms
     padder = Padder(forms, Vocabulary(words), config.extra_inputs)
     log.info(
