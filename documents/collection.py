@@ -17,7 +17,7 @@ from spanreader.storage import PathLike
 
 log = logging.getLogger(__name__)
 
-PASSAGES_READ = 6
+PASSAGES_READ = 8
 
 
 class Collection:

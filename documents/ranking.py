@@ -30,8 +30,7 @@ class Weights(NamedTuple):
 
 
 # By `Reader.has_confidence`. `spanreader benchmark --documents --choose_weights` finds them.
-# Both are the ones that were found for a reader without confidence.
-WEIGHTS = {False: Weights(9.0, 0.45, -0.1), True: Weights(9.0, 0.45, -0.1)}
+WEIGHTS = {False: Weights(9.0, 0.45, -0.1), True: Weights(5.0, 0.65, -0.2)}
 
 
 @dataclass(frozen=True)

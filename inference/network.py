@@ -50,13 +50,15 @@ class Network:
         """
         table, padder = tokenize(self.encoder, texts)
         readings: list[Reading | None] = []
-        pairs, places, rules = [], [], (self.config.joint_length, self.calibration)
+        pairs, places = [], []
         for question_text, passage_text in texts:
             question, passage = table[question_text], table[passage_text]
             if not (len(question) and len(passage)):
                 readings.append(None)
                 continue
             logits = np.empty((2, len(passage)), np.float32)
+            odds = self.calibration and self.calibration.for_texts(question_text, passage_text)
+            rules = (self.config.joint_length, odds)
             readings.append(Reading(passage_text, passage.offsets, logits[0], logits[1], *rules))
             for window in windows(len(passage), self.config.max_passage_tokens):
                 pairs.append(Pair(passage.forms[window.read], question.forms))

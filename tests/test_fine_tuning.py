@@ -14,6 +14,7 @@ from spanreader import (
     evaluate_reader,
     fine_tuning_config,
     load_history,
+    preset,
     train_reader,
 )
 from spanreader.inference.new_words import with_new_words
@@ -109,7 +110,7 @@ def test_a_reader_that_mixes_its_vectors_columns_cannot_take_wider_ones():
 )
 def test_batch_warm_up_and_epochs_follow_the_size_of_the_data(examples, changes, expected):
     budget = Budget(epochs_for(examples))
-    config = fitted_to(examples, budget, fine_tuning_config("shipped", **changes))
+    config = fitted_to(examples, budget, preset("fast_reader", **changes))
     assert (config.batch_size, config.warmup_steps, budget.epochs) == expected
 
 

@@ -183,11 +183,17 @@ def test_the_batches_of_a_resumed_run_are_those_of_an_unbroken_one(tmp_path):
 def test_calibration_recovers_the_odds_that_made_the_data():
     random = np.random.default_rng(0)
     scores, present = random.uniform(0.05, 1, 20_000), random.normal(0, 3, 20_000)
-    chances = expit(0.7 * np.log(scores) + 1.5 * np.log(expit(present)) + 2)
+    unrelated = np.arange(20_000) % 2 == 1
+    chances = expit(0.7 * np.log(scores) + 1.5 * np.log(expit(present)) + 2 - 2 * unrelated)
     logits = present + np.log(scores)
-    fitted = Calibration.fit(scores, logits, random.random(20_000) < chances)
-    assert_close(fitted, [0.7, 1.5, 2], 0.06)
-    assert fitted.confidence(scores[0], logits[0]) == pytest.approx(chances[0], abs=0.02)
+    fitted = Calibration.fit(scores, logits, unrelated, random.random(20_000) < chances)
+    assert_close(fitted, [0.7, 1.5, 2, -2], 0.06)
+    for n, passage in enumerate(["It SAILED at noon.", "Bananas."]):
+        confidence = fitted.for_texts("Who sails the ferry?", passage).confidence
+        assert confidence(scores[n], logits[n]) == pytest.approx(chances[n], abs=0.02)
+    assert (
+        fitted.for_texts("Who was the captain?", "Bananas.") == fitted
+    )  # one word may be a synonym
 
 
 @pytest.fixture(scope="module")

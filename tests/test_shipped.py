@@ -32,7 +32,7 @@ def test_it_answers_ordinary_questions(reader):
     expected = {
         "Where does the ferry leave from?": "Bergen",
         "When was the ferry built?": "1987",
-        "How many passengers does it carry?": "420 passengers",
+        "How many passengers does it carry?": "420",
     }
     assert {question: reader.answer(question, PASSAGE).text for question in expected} == expected
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from spanreader.inference.calibration import RIGHT_F1, Calibration
+from spanreader.inference.calibration import RIGHT_F1, Calibration, are_unrelated
 from spanreader.inference.evaluation import score_texts
 from spanreader.inference.metrics import score_answer
 from spanreader.inference.network import Network
@@ -38,7 +38,10 @@ def measure(network: Network, examples: Sequence[Example]) -> dict[str, float]:
 
 
 def calibrate(network: Network, examples: Sequence[Example]) -> Calibration:
-    """Each question is asked of its own passage, and of one that does not hold its answer."""
+    """Each question is asked of its own passage, and of one that does not hold its answer.
+
+    Some are also asked of the bare answer to another question, as a passage of a few words.
+    """
     config, random = network.config, np.random.default_rng(0)
     table = TokenTable.of(
         (text for x in examples for text in (x.question, x.passage)), config.tokenizer
@@ -50,14 +53,20 @@ def calibrate(network: Network, examples: Sequence[Example]) -> Calibration:
         for example, others in zip(examples, candidates, strict=True)
         if others
     ]
+    asked += [
+        (x.question, other.answers[0], ())
+        for x, other in zip(examples[::8], examples[::-8], strict=True)
+        if other.answers and other.passage != x.passage
+    ]
     readings = network.read([(question, passage) for question, passage, _ in asked])
     found = [
-        (reading.best_spans(config.answer_limit)[0], gold)
-        for reading, (_, _, gold) in zip(readings, asked, strict=True)
+        (reading.best_spans(config.answer_limit)[0], are_unrelated(question, passage), gold)
+        for reading, (question, passage, gold) in zip(readings, asked, strict=True)
         if reading
     ]
     return Calibration.fit(
-        [answer.score for answer, _ in found],
-        [answer.logit for answer, _ in found],
-        [bool(gold) and score_answer(answer.text, gold)[1] >= RIGHT_F1 for answer, gold in found],
+        [answer.score for answer, _, _ in found],
+        [answer.logit for answer, _, _ in found],
+        [unrelated for _, unrelated, _ in found],
+        [bool(gold) and score_answer(x.text, gold)[1] >= RIGHT_F1 for x, _, gold in found],
     )
