@@ -56,7 +56,7 @@ def headline_table(runs: Records) -> Table:
                 "Ours": _scored_alike(record),
                 "Scored by": scoring_of(record["row"]),
                 "Vectors": _vectors(record),
-                "Minutes": f"{record['minutes']:.0f}",
+                "Minutes": f"{_minutes(record, runs):.0f}",
             }
             for name, record in best_of_rows(runs, _HEADLINE).items()
         ]
@@ -141,7 +141,7 @@ def dev_table(runs: Records) -> Table:
                 "Search F1, 95% interval": _interval(dev["search"]),
                 "Vectors": _vectors(record),
                 "Parameters": f"{record['parameters']:,}",
-                "Minutes": f"{record['minutes']:.0f}",
+                "Minutes": f"{_minutes(record, runs):.0f}",
                 "On": _machine(record),
             }
         )
@@ -237,6 +237,12 @@ def _vectors(record: Record) -> str:
     name = name.replace(".zip", f".{record['config']['glove_size']}d")
     stands_in = "vectors" in record.get("recipe", {}) and record.get("row") in PAPERS
     return f"{name}, a stand-in for the paper's" if stands_in else name
+
+
+def _minutes(record: Record, runs: Records) -> float:
+    """With those of the stages that it went on from."""
+    earlier = runs.get(record.get("recipe", {}).get("init_from"))
+    return float(record["minutes"]) + (_minutes(earlier, runs) if earlier else 0)
 
 
 def _machine(record: Record) -> str:
