@@ -11,6 +11,7 @@ import numpy as np
 from spanreader import runtime, storage
 from spanreader.errors import UserError
 from spanreader.inference.calibration import Calibration
+from spanreader.inference.parallel import in_parallel
 from spanreader.models.config import Config
 from spanreader.preprocessing.vocabulary import RESERVED
 
@@ -56,8 +57,7 @@ class SavedReader:
             if vectors.ndim != 2 or len(vectors) != RESERVED + len(words):
                 raise ValueError("the words and the vectors differ in number")
             if "vector_scales" in arrays:
-                scales = arrays.pop("vector_scales").astype(np.float32)  # twice as fast as float16
-                vectors = np.multiply(vectors, scales, out=np.empty(vectors.shape, np.float16))
+                vectors = _scaled(vectors, arrays.pop("vector_scales"))
             calibration = manifest.get("calibration")
             return cls(
                 Config().replace(**manifest["config"]),
@@ -110,6 +110,17 @@ class SavedReader:
             raise ValueError(f"the model has no place for {min(homeless)}")
         for name, weight in places.items():
             weight.assign(self.weights[name].astype(np.float32))
+
+
+def _scaled(rounded: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """On two threads and through float32, since every start waits for it."""
+    vectors, half = np.empty(rounded.shape, np.float16), len(rounded) // 2
+
+    def scale(rows: slice) -> None:
+        np.multiply(rounded[rows], scales[rows].astype(np.float32), out=vectors[rows])
+
+    in_parallel(scale, [slice(half), slice(half, None)], 2)
+    return vectors
 
 
 def _is_onnx(file: Path) -> bool:

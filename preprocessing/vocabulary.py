@@ -1,5 +1,6 @@
 """From a token's form to its row of the vectors, and to its characters."""
 
+import functools
 import itertools
 import unicodedata
 from collections.abc import Sequence
@@ -26,9 +27,12 @@ class Vocabulary:
     def __init__(self, words: Sequence[str]) -> None:
         self.words = list(words)
         self._rows = dict(zip(self.words, itertools.count(RESERVED)))
-        for word in self.words:
-            if not (word.isascii() and word.islower()):  # most are their own fold
-                self._rows.setdefault(fold(word), self._rows[word])
+
+    @functools.cached_property
+    def _rows_by_fold(self) -> dict[str, int]:
+        """Of the first word with each fold. Few texts need it, so no start waits for it."""
+        cased = (x for x in reversed(self.words) if not (x.isascii() and x.islower()))
+        return {fold(word): self._rows[word] for word in cased}
 
     def __len__(self) -> int:
         return RESERVED + len(self.words)
@@ -37,7 +41,8 @@ class Vocabulary:
         """The exact form if it is known, and otherwise one that folds to the same."""
         if not form:
             return PADDING
-        return self._rows.get(form) or self._rows.get(fold(form), UNKNOWN)
+        row = self._rows.get(form) or self._rows.get(fold(form))
+        return row or self._rows_by_fold.get(fold(form), UNKNOWN)
 
 
 def spellings(forms: Sequence[str]) -> np.ndarray:

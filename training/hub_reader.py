@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,7 +18,7 @@ _BATCH = 8
 class HubReader:
     def __init__(self, name: str) -> None:
         transformers.logging.disable_progress_bar()
-        options = {"trust_remote_code": False}
+        options: dict[str, Any] = {"trust_remote_code": False}
         try:
             self.tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
             self.model = transformers.AutoModelForQuestionAnswering.from_pretrained(name, **options)
