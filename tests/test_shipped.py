@@ -1,6 +1,7 @@
 """The reader inside the package."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -68,4 +69,6 @@ def test_it_can_be_fine_tuned(tmp_path):
 def test_its_card_gives_its_true_score(reader, real_data):
     scores = evaluate_reader(reader, real_data / "squad/dev-v1.1.json")
     card = (ROOT / "docs/shipped-reader.md").read_text()
-    assert "| 10,570 | {f1:.1f} / {exact_match:.1f} |".format(**scores) in card
+    stated = map(float, re.search(r"\| 10,570 \| (\S+) / (\S+) \|", card).groups())
+    # An int8 graph rounds a little differently on each kind of CPU.
+    assert [scores["f1"], scores["exact_match"]] == pytest.approx(list(stated), abs=0.2)
