@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from spanreader.preprocessing.chance import seeded
 from spanreader.preprocessing.pairs import Pair
 
 CROP_TOKENS = 48
@@ -14,8 +15,7 @@ def cropped(
     batches: Iterable[list[Pair]], seed: int, first_step: int, tokens: int = CROP_TOKENS
 ) -> Iterator[list[Pair]]:
     """The crops of a given step depend on the seed alone."""
-    for step, batch in enumerate(batches, first_step):
-        random = np.random.default_rng([seed, step, CROP_TOKENS])
+    for batch, random in seeded(batches, seed, first_step, CROP_TOKENS):
         yield [_crop(pair, tokens, random) for pair in batch]
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from spanreader.preprocessing.chance import seeded, some_changed
 from spanreader.preprocessing.pairs import Pair
 from spanreader.preprocessing.traits import traits
 
@@ -42,9 +43,7 @@ class Decoys:
         self, batches: Iterable[list[Pair]], share: float, seed: int, first_step: int
     ) -> Iterator[list[Pair]]:
         """The decoys of a given step depend on the seed alone."""
-        for step, batch in enumerate(batches, first_step):
-            random = np.random.default_rng([seed, step, _SALT])
-            yield [self._add(pair, random) if random.random() < share else pair for pair in batch]
+        return some_changed(seeded(batches, seed, first_step, _SALT), share, self._add)
 
     def _add(self, pair: Pair, random: np.random.Generator) -> Pair:
         if not pair.spans or (at := self._question_word(pair)) is None:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spanreader.preprocessing.chance import seeded
 from spanreader.preprocessing.examples import Example
 from spanreader.preprocessing.pairs import Pair
 from spanreader.preprocessing.tokens import TokenTable
@@ -86,8 +87,7 @@ class Negatives:
         self, batches: Iterable[list[Pair]], mean: float, seed: int, first_step: int
     ) -> Iterator[list[Pair]]:
         """Leaves each row `mean` of its `others` on average. They depend on seed and step alone."""
-        for step, batch in enumerate(batches, first_step):
-            random = np.random.default_rng([seed, step, _SALT])
+        for batch, random in seeded(batches, seed, first_step, _SALT):
             yield [self._sample(pair, batch, int(mean + random.random()), random) for pair in batch]
 
     def _sample(

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
+from spanreader.preprocessing.chance import seeded, some_changed
 from spanreader.preprocessing.pairs import Pair
 
 # Of the rows that vary, the share that gets each change.
@@ -37,9 +38,7 @@ class Variation:
         self, batches: Iterable[list[Pair]], share: float, seed: int, first_step: int
     ) -> Iterator[list[Pair]]:
         """The changes of a given step depend on the seed alone."""
-        for step, batch in enumerate(batches, first_step):
-            random = np.random.default_rng([seed, step, _SALT])
-            yield [self._vary(pair, random) if random.random() < share else pair for pair in batch]
+        return some_changed(seeded(batches, seed, first_step, _SALT), share, self._vary)
 
     def _vary(self, pair: Pair, random: np.random.Generator) -> Pair:
         question = pair.question.copy()
