@@ -166,7 +166,7 @@ def test_the_splices_pair_everything_with_everything():
 
 @pytest.mark.parametrize(("attention", "decoder", "cell"), SPLICES)
 def test_every_splice_descends_in_the_real_training_step(attention, decoder, cell):
-    plain = dict(dropout=0.0, clip_norm=0.0, mixing="none", iterations=2)
+    plain = dict(dropout=0.0, clip_norm=0.0, mixing="none", iterations=3)
     model = tiny_model("baseline", attention=attention, decoder=decoder, cell=cell, **plain)
     randomize(model)
     step = TrainingStep(model, Placement(tf.distribute.get_strategy(), 1, 1))
