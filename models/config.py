@@ -121,7 +121,7 @@ class Config:
     weight_decay: float = setting(0.0, "Optimizer", "The decay of AdamW and Muon.", least=0, role=TRAINING)
     clip_norm: float = setting(5.0, "Optimizer", "The largest global gradient norm; 0 for no limit.", least=0, role=TRAINING)
     weight_average: float = _share(0.0, "Optimizer", "Decay of the average that is scored and saved; 0 for none.", role=TRAINING)
-    mixed_precision: bool = setting(False, "Optimizer", "Train with bfloat16 products on a CPU that has them, or in float16 on a GPU.", role=RESUMABLE)
+    mixed_precision: bool = setting(False, "Optimizer", "Train with 16-bit products on a CPU that has them, or in float16 on a GPU.", role=RESUMABLE)
     # fmt: on
 
     def __post_init__(self) -> None:

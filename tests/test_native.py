@@ -95,26 +95,59 @@ def rounded(tensor):
 
 @settings(max_examples=40)
 @given(*[st.one_of(SIZES, st.sampled_from([0, 259, 530]))] * 3, st.booleans())
-def test_product_and_its_gradients(rows, depth, columns, bfloat16):
+def test_product_and_its_gradients(rows, depth, columns, narrow):
     left, right = normal(2, rows, depth, scale=0.3), normal(2, depth, columns, scale=0.2)
     addend, upstream = normal(2, rows, columns), normal(2, rows, columns, scale=0.1)
-    with native.choose(bfloat16=bfloat16), tf.GradientTape() as tape:
+    with native.choose(narrow=narrow), tf.GradientTape() as tape:
         kernels = native.kernels()
         tape.watch([left, right])
         product = kernels.product(left, right, addend)
     d_left, d_right = tape.gradient(product, [left, right], upstream)
-    a, b, d = map(rounded if kernels.bfloat16 else np.array, (left, right, upstream))
-    assert_close(product, addend + a @ b)
-    assert_close(d_left, d @ b.swapaxes(1, 2))
-    assert_close(d_right, a.swapaxes(1, 2) @ d)
+    a, b, d = map(rounded if kernels.operands == "bfloat16" else np.array, (left, right, upstream))
+    tolerance = 3e-3 if kernels.operands == "int16" else 1e-4
+    assert_close(product, addend + a @ b, tolerance)
+    assert_close(d_left, d @ b.swapaxes(1, 2), tolerance)
+    assert_close(d_right, a.swapaxes(1, 2) @ d, tolerance)
 
     with tf.GradientTape() as tape:
         tape.watch([left, shared := right[0]])
         product = kernels.product(left, shared, addend)
     d_left, d_shared = tape.gradient(product, [left, shared], upstream)
-    assert_close(product, addend + a @ b[0])
-    assert_close(d_left, d @ b[0].T)
-    assert_close(d_shared, (a.swapaxes(1, 2) @ d).sum(axis=0))
+    assert_close(product, addend + a @ b[0], tolerance)
+    assert_close(d_left, d @ b[0].T, tolerance)
+    assert_close(d_shared, (a.swapaxes(1, 2) @ d).sum(axis=0), tolerance)
+
+
+@pytest.mark.parametrize("depth", [1, 7, 512, 3001])
+def test_narrow_products_are_as_exact_for_any_sizes_of_rows_and_columns(depth):
+    """Parallel vectors give the largest sums, and one-hot ones the largest elements."""
+    vectors = np.stack([np.ones(depth), np.eye(1, depth)[0], np.zeros(depth), *normal(2, depth)])
+    left = np.concatenate([vectors * size for size in (1e-12, -1e-3, 1, 1e12)], dtype="float32")
+    with native.choose(narrow=True):
+        product = native.kernels().product(left, left.T).numpy()
+    exact, lengths = left.astype(float) @ left.T, np.linalg.norm(left.astype(float), axis=1)
+    assert (abs(product - exact) <= 0.01 * np.outer(lengths, lengths)).all()
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_narrow_products_do_not_hide_a_value_that_is_not_finite(value):
+    left = np.array([[1, value, 1], [1, 2, 3]], "float32")
+    with native.choose(narrow=True):
+        product = native.kernels().product(left, left.T).numpy()
+    assert np.isfinite(product).tolist() == [[False, False], [False, True]]
+
+
+@pytest.mark.parametrize("cell", ["lstm", "gru"])
+def test_a_narrow_recurrence_follows_float32(cell):
+    layer, words = Recurrent(37, cell), normal(5, 9, 21)
+    mask, results = tf.sequence_mask([9, 1, 4, 8, 9]), []
+    for narrow in (False, True):
+        with native.choose(narrow=narrow), tf.GradientTape() as tape:
+            tape.watch(words)
+            outputs, _ = layer(words, mask)
+        results.append([outputs, *tape.gradient(outputs, [words, *layer.trainable_weights])])
+    for exact, rough in zip(*results, strict=True):
+        assert np.linalg.norm(rough - exact) < 0.01 * np.linalg.norm(exact)
 
 
 def test_dropout_gradient_has_the_same_mask(kernels):
@@ -140,7 +173,7 @@ SWEEP = dict(
     lengths=[3, 1],
     question_lengths=[4, 1],
     reverse=False,
-    bfloat16=False,
+    narrow=False,
 )
 CALLS = {
     "recurrence": SWEEP | zeros(bias=(2, 8), passage_queries=(2, 3, 5), initial=(2, 4)),
@@ -148,7 +181,7 @@ CALLS = {
     | zeros(weights=(2, 3, 4), memory=(2, 3, 2), previous=(2, 3, 2), queries=(2, 3, 5))
     | zeros(d_outputs=(2, 3, 2), d_final=(2, 4), d_weights=(2, 3, 4)),
     "product": zeros(left=(2, 3, 4), right=(2, 4, 5), addend=(2, 3, 5))
-    | dict(batched=True, transpose_left=False, transpose_right=False, bfloat16=False),
+    | dict(batched=True, transpose_left=False, transpose_right=False, narrow=False),
     "maxout_back": zeros(inputs=(2, 3, 4), kernel=(2, 5, 6, 4), d_values=(2, 3, 6))
     | dict(winners=np.full((2, 3, 6), 4, "int32")),
 }

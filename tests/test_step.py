@@ -105,7 +105,7 @@ def test_batch_norm_statistics_move_once_a_step():
     assert_close(step.model.embedder.normalize.moving_mean.numpy() * 100, expected)
 
 
-@pytest.mark.parametrize("float16", [False, True], ids=["bfloat16", "float16"])
+@pytest.mark.parametrize("float16", [False, True], ids=["products", "float16"])
 def test_mixed_precision_follows_float32(float16):
     curves = []
     for mixed in (False, True):

@@ -65,15 +65,18 @@ class Placement:
             keras.config.set_dtype_policy(before)
 
     def describe(self, config: Config) -> str:
-        with native.choose(bfloat16=config.mixed_precision):
+        with native.choose(narrow=config.mixed_precision):
             kernels = native.kernels()
         device = "GPU" if tf.config.get_visible_devices("GPU") else "CPU"
         path = "native kernels" if kernels else "stock Keras"
         precision = "mixed float16" if self.float16 else "float32"
-        if kernels and kernels.bfloat16:
-            precision = "bfloat16 products"
+        if kernels and kernels.narrow:
+            precision = f"{kernels.operands} products"
         elif config.mixed_precision and not self.float16:
-            log.warning("--mixed_precision needs a GPU, or the native kernels and AVX512-BF16.")
+            log.warning(
+                "--mixed_precision needs a GPU, or the native kernels and either AVX512-BF16 or "
+                "AVX2 without AVX-512."
+            )
         replicas = self.strategy.num_replicas_in_sync
         return f"{device}, {path}, {precision}, {replicas} x {self.replica_shards} shards a step"
 

@@ -129,7 +129,7 @@ class TrainingStep:
             # Within this function TensorFlow's optimizer knows no weight's shape, and says so.
             for weight in self.model.weights:
                 scope.add_update((weight, tf.ensure_shape(weight.value, weight.shape)))
-            with native.choose(bfloat16=self.config.mixed_precision):
+            with native.choose(narrow=self.config.mixed_precision):
                 outputs = self.model(shard.inputs, training=True)
             loss = tf.reduce_sum(shard.weights * self.model.example_losses(outputs, shard.targets))
             loss += share * sum(self.model.losses)

@@ -24,7 +24,7 @@ from spanreader.errors import UserError
 from spanreader.experiments.benchmark.arithmetic import training_flop
 from spanreader.experiments.benchmark.cold_start import cold_start_table
 from spanreader.experiments.benchmark.contenders import (
-    BFLOAT16,
+    NARROW,
     keras_reader,
     matrix_peak,
     torch_reader,
@@ -74,13 +74,13 @@ def define_flags() -> Command:
 def measure(workload: Workload, rounds: int, peak: Contender) -> dict[str, Any]:
     makers = {
         OURS: partial(keras_reader, workload),
-        f"{OURS}, {BFLOAT16}": partial(keras_reader, workload, bfloat16=True),
+        f"{OURS}, {NARROW}": partial(keras_reader, workload, narrow=True),
         STOCK: partial(keras_reader, workload, stock=True),
     }
     if workload.config.preset == "bidaf" and importlib.util.find_spec("torch"):
         makers["PyTorch, usual"] = partial(torch_reader, workload, usual=True)
         makers["PyTorch, fastest"] = partial(torch_reader, workload)
-        makers["PyTorch, fastest, bfloat16"] = partial(torch_reader, workload, bfloat16=True)
+        makers[f"PyTorch, fastest, {NARROW}"] = partial(torch_reader, workload, narrow=True)
     elif workload.config.preset == "bidaf":
         log.warning("PyTorch is left out. Install the 'benchmark' extra to compare with it.")
 

@@ -18,10 +18,10 @@ from spanreader.preprocessing.batches import answering_batches
 
 Tasks = dict[str, Callable[[], float]]
 
-BFLOAT16 = "bfloat16"  # in the name of whatever multiplies at that precision
+NARROW = "16 bits"  # in the name of whatever multiplies at that precision
 
 
-def keras_reader(workload: Workload, stock: bool = False, bfloat16: bool = False) -> Tasks:
+def keras_reader(workload: Workload, stock: bool = False, narrow: bool = False) -> Tasks:
     """Stock means Keras's own recurrent layers, default threads and whole batches."""
     if stock:
         os.environ["SPANREADER_NATIVE"] = "0"
@@ -31,11 +31,11 @@ def keras_reader(workload: Workload, stock: bool = False, bfloat16: bool = False
     from spanreader.training.devices import Placement
     from spanreader.training.step import TrainingStep
 
-    config = workload.config.replace(mixed_precision=bfloat16)
+    config = workload.config.replace(mixed_precision=narrow)
     placement = Placement.choose(config)
     if stock:
         placement = dataclasses.replace(placement, parallel_shards=1)
-    elif bfloat16 and "float32" in placement.describe(config):
+    elif narrow and "float32" in placement.describe(config):
         return {}
     with placement.scope():
         model = build_model(config, workload.vectors)
@@ -54,13 +54,13 @@ def keras_reader(workload: Workload, stock: bool = False, bfloat16: bool = False
             list(pool.map(lambda batch: backend.run(batch, LOGITS), inputs))
         return len(pairs)
 
-    return {"train": train} if bfloat16 else {"train": train, "answer": answer}
+    return {"train": train} if narrow else {"train": train, "answer": answer}
 
 
-def torch_reader(workload: Workload, usual: bool = False, bfloat16: bool = False) -> Tasks:
+def torch_reader(workload: Workload, usual: bool = False, narrow: bool = False) -> Tasks:
     from spanreader.experiments.benchmark.torch_bidaf import torch_tasks
 
-    return torch_tasks(workload, usual, bfloat16)
+    return torch_tasks(workload, usual, narrow)
 
 
 def matrix_peak(size: int = 1920) -> Tasks:
@@ -78,8 +78,8 @@ def matrix_peak(size: int = 1920) -> Tasks:
         return 2 * cores * 2 * size**3
 
     products = {"TensorFlow": tf.matmul}
-    for bfloat16 in (False, True):
-        with native.choose(bfloat16=bfloat16):
+    for narrow in (False, True):
+        with native.choose(narrow=narrow):
             if kernels := native.kernels():
-                products[BFLOAT16 if kernels.bfloat16 else "native"] = kernels.product
+                products[NARROW if kernels.narrow else "native"] = kernels.product
     return {name: functools.partial(multiply, product) for name, product in products.items()}

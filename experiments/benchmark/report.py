@@ -3,7 +3,7 @@
 from statistics import median
 from typing import Any
 
-from spanreader.experiments.benchmark.contenders import BFLOAT16
+from spanreader.experiments.benchmark.contenders import NARROW
 from spanreader.experiments.formats import markdown
 
 OURS, STOCK = "ours", "stock Keras"
@@ -39,9 +39,7 @@ def report(results: dict[str, Any]) -> str:
 
 def _peak(products: dict[str, list[float]], path: str) -> float:
     """The best round of the fastest product that a path's precision allows."""
-    return max(
-        max(rates) for name, rates in products.items() if name != BFLOAT16 or BFLOAT16 in path
-    )
+    return max(max(rates) for name, rates in products.items() if name != NARROW or NARROW in path)
 
 
 def spread(values: list[float], decimals: int = 0) -> str:

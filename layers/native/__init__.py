@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class _Choice:
     native: bool = True
-    bfloat16: bool = False
+    narrow: bool = False
 
 
 _USUAL = _Choice()
@@ -27,9 +27,12 @@ _loading = threading.Lock()  # TensorFlow refuses to register an op twice
 
 
 @contextlib.contextmanager
-def choose(*, native: bool = True, bfloat16: bool = False) -> Iterator[None]:
-    """Sets the path for whatever this thread runs eagerly, or traces, inside the block."""
-    token = _choice.set(_Choice(_choice.get().native and native, bfloat16))
+def choose(*, native: bool = True, narrow: bool = False) -> Iterator[None]:
+    """Sets the path for whatever this thread runs eagerly, or traces, inside the block.
+
+    With `narrow`, products round their operands to 16 bits, where that is faster.
+    """
+    token = _choice.set(_Choice(_choice.get().native and native, narrow))
     try:
         yield
     finally:
@@ -41,13 +44,13 @@ def kernels() -> "Kernels | None":
     if not _choice.get().native or os.environ.get("SPANREADER_NATIVE") == "0":
         return None
     with _loading:
-        return _load(_choice.get().bfloat16)
+        return _load(_choice.get().narrow)
 
 
 @functools.cache
-def _load(bfloat16: bool) -> "Kernels | None":
+def _load(narrow: bool) -> "Kernels | None":
     if keras.backend.backend() != "tensorflow":
         return None
     from spanreader.layers.native.bindings import load_kernels
 
-    return load_kernels(bfloat16)
+    return load_kernels(narrow)

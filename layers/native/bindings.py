@@ -9,6 +9,8 @@ import tensorflow as tf
 from spanreader.layers.contracts import Tensor
 from spanreader.layers.native.build import load_library
 
+_OPERANDS = ("float32", "bfloat16", "int16")  # as in `folding.h`
+
 
 class Question(NamedTuple):
     """What a Match-LSTM attends to; see `match.h`."""
@@ -24,12 +26,16 @@ class Question(NamedTuple):
 @dataclass(frozen=True)
 class Kernels:
     ops: Any
-    bfloat16: bool
+    operands: str  # what products round their operands to
+
+    @property
+    def narrow(self) -> bool:
+        return self.operands != "float32"
 
     def product(self, left: Tensor, right: Tensor, addend: Tensor | None = None) -> Tensor:
         """`addend + left @ right`, where `right` is one matrix or one for each row of the batch."""
         left, right = tf.convert_to_tensor(left), tf.convert_to_tensor(right)
-        result = _product(right.shape.rank == 3, left, right, self.bfloat16, addend=addend)
+        result = _product(right.shape.rank == 3, left, right, self.narrow, addend=addend)
         return tf.ensure_shape(result, [*left.shape[:-1], right.shape[-1]])
 
     def recur(
@@ -64,7 +70,7 @@ class Kernels:
             scorer=tf.convert_to_tensor(question.scorer),
             question_lengths=question.lengths,
             recurrent=recurrent,
-            bfloat16=self.bfloat16,
+            narrow=self.narrow,
             bias=bias,
             passage_queries=question.passage_queries,
             initial=initial,
@@ -89,11 +95,11 @@ class Kernels:
         return tf.ensure_shape(tf.reshape(kept, tf.shape(values)), values.shape)
 
 
-def load_kernels(bfloat16: bool) -> Kernels | None:
+def load_kernels(narrow: bool) -> Kernels | None:
     if tf.config.get_visible_devices("GPU") or _library() is None:
         return None
     with tf.init_scope():
-        return Kernels(_library(), bfloat16 and bool(_library().spanreader_has_bfloat16()))
+        return Kernels(_library(), _OPERANDS[_library().spanreader_narrowest() if narrow else 0])
 
 
 @functools.cache
@@ -118,7 +124,7 @@ def _product(
     batched: Tensor,
     left: Tensor,
     right: Tensor,
-    bfloat16: Tensor,
+    narrow: Tensor,
     *,
     addend: Tensor | None = None,
     transpose_left: bool = False,
@@ -126,7 +132,7 @@ def _product(
 ) -> Tensor:
     addend = tf.zeros([0, 0]) if addend is None else addend
     return _library().spanreader_product(
-        batched, left, right, addend, transpose_left, transpose_right, bfloat16
+        batched, left, right, addend, transpose_left, transpose_right, narrow
     )
 
 
@@ -140,31 +146,31 @@ def _shaped_like_inputs(op: tf.Operation, gradients: list[Tensor | None]) -> lis
 @tf.RegisterGradient("SpanreaderProduct")
 def _product_gradient(op: tf.Operation, gradient: Tensor) -> list[Tensor | None]:
     # Only untransposed products are ever differentiated.
-    batched, left, right, addend, _, _, bfloat16 = op.inputs
-    d_left = _product(batched, gradient, right, bfloat16, transpose_right=True)
-    d_right = _product(batched, left, gradient, bfloat16, transpose_left=True)
+    batched, left, right, addend, _, _, narrow = op.inputs
+    d_left = _product(batched, gradient, right, narrow, transpose_right=True)
+    d_right = _product(batched, left, gradient, narrow, transpose_left=True)
     d_addend = None if addend.shape.num_elements() == 0 else gradient
     return _shaped_like_inputs(op, [None, d_left, d_right, d_addend, None, None, None])
 
 
 @tf.RegisterGradient("SpanreaderRecurrence")
 def _recurrence_gradient(op: tf.Operation, *given: Tensor | None) -> list[Tensor | None]:
-    gru, _, *settings, bfloat16 = op.inputs[:10]
+    gru, _, *settings, narrow = op.inputs[:10]
     _, _, weights, gates, memory, previous, queries = op.outputs
     d_results = [
         tf.zeros_like(result) if gradient is None else gradient
         for result, gradient in zip(op.outputs[:3], given[:3], strict=True)
     ]
     d = _library().spanreader_recurrence_back(
-        gru, gates, *settings, bfloat16, weights, memory, previous, queries, *d_results
+        gru, gates, *settings, narrow, weights, memory, previous, queries, *d_results
     )
 
     def from_state(gradient: Tensor) -> Tensor:
-        return _product(False, previous, gradient, bfloat16, transpose_left=True)
+        return _product(False, previous, gradient, narrow, transpose_left=True)
 
     d_recalled = d.recalled if tf.get_static_value(gru) else d.inputs
     d_recurrent = tf.concat([from_state(d_recalled), from_state(d.passage_queries)], axis=1)
-    d_values = _product(True, weights, d.inputs, bfloat16, transpose_left=True)
+    d_values = _product(True, weights, d.inputs, narrow, transpose_left=True)
     d_question = [d.question_keys, d_values, d.question_scorer, None]
     d_rest = [d_recurrent, None, d.bias, d.passage_queries, d.initial]
     return _shaped_like_inputs(op, [None, d.inputs, None, None, *d_question, *d_rest])

@@ -24,7 +24,7 @@ void product(Call& call) {
   const Input addend = call.rows("addend");
   const bool transpose_left = call.scalar<bool>("transpose_left");
   const bool transpose_right = call.scalar<bool>("transpose_right");
-  PackedMatrix packed(call.scalar<bool>("bfloat16"));
+  PackedMatrix packed(call.scalar<bool>("narrow"));
 
   const Index count = batched ? left.shape[0] : 1;
   const Matrix a = operand(left, 0, count, transpose_left);
@@ -45,12 +45,12 @@ void product(Call& call) {
                     {result.row(i * a.rows), b.columns, accumulate});
 }
 
-void has_bfloat16(Call& call) { *call.output<bool>({}).data = kHasBfloat16; }
+void narrowest(Call& call) { *call.output<int32_t>({}).data = static_cast<int32_t>(kNarrowest); }
 
 #define SWEEP_INPUTS                                                                   \
   "gru: bool", "sequence: float", "lengths: int32", "reverse: bool", "keys: float",    \
       "values: float", "scorer: float", "question_lengths: int32", "recurrent: float", \
-      "bfloat16: bool"
+      "narrow: bool"
 
 [[maybe_unused]] const bool registered[] = {
     register_op<recurrence>(
@@ -66,7 +66,7 @@ void has_bfloat16(Call& call) { *call.output<bool>({}).data = kHasBfloat16; }
          "question_scorer: float", "bias: float", "initial: float"}),
     register_op<product>("SpanreaderProduct",
                          {"batched: bool", "left: float", "right: float", "addend: float",
-                          "transpose_left: bool", "transpose_right: bool", "bfloat16: bool"},
+                          "transpose_left: bool", "transpose_right: bool", "narrow: bool"},
                          {"product: float"}),
     // `inputs` and `kernel` are there to receive their gradients.
     register_op<maxout>("SpanreaderMaxout",
@@ -78,7 +78,7 @@ void has_bfloat16(Call& call) { *call.output<bool>({}).data = kHasBfloat16; }
         {"d_inputs: float", "d_kernel: float", "d_offsets: float"}),
     register_op<dropout>("SpanreaderDropout", {"values: float", "seed: int64", "rate: float"},
                          {"kept: float"}),
-    register_op<has_bfloat16>("SpanreaderHasBfloat16", {}, {"answer: bool"}),
+    register_op<narrowest>("SpanreaderNarrowest", {}, {"operands: int32"}),
 };
 
 }  // namespace

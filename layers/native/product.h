@@ -3,109 +3,26 @@
 // Layout. The right-hand matrix is packed into panels of kPanel columns, each panel contiguous and
 // row-major, so that the innermost loop reads it as one stream. A tile of kTileRows x kPanel sums
 // stays in registers for the whole depth.
-//
-// bfloat16. Depth k and depth k + depth/2 are rounded and folded into one 32-bit word, on both
-// sides. The same loops then run over half the depth, with an instruction that multiplies both
-// halves of a word and adds them in float32.
 #pragma once
 
-#include <algorithm>
-#include <memory>
-
-#include "simd.h"
-
-#if defined(__AVX512BF16__)
-#include <immintrin.h>
-#endif
+#include "folding.h"
 
 namespace spanreader {
-
-#if defined(__AVX512BF16__)
-constexpr bool kHasBfloat16 = true;
-#else
-constexpr bool kHasBfloat16 = false;
-#endif
 
 constexpr int kTileRows = kRegisters / 4;
 constexpr int kTileVectors = 3;
 constexpr int kPanel = kTileVectors * kLanes;
-
-// A view in which one of the two strides is 1.
-struct Matrix {
-  const float* data;
-  Index rows, columns, row_stride, column_stride;
-
-  static Matrix dense(const float* data, Index rows, Index columns) {
-    return {data, rows, columns, columns, 1};
-  }
-  const float* at(Index row, Index column) const {
-    return data + row * row_stride + column * column_stride;
-  }
-  Matrix transposed() const { return {data, columns, rows, column_stride, row_stride}; }
-  Matrix some_rows(Index first, Index most) const {
-    return {at(first, 0), std::min(most, rows - first), columns, row_stride, column_stride};
-  }
-  Matrix some_columns(Index first, Index most) const {
-    return transposed().some_rows(first, most).transposed();
-  }
-};
-
-// Aligned memory that grows, and is never cleared.
-class Scratch {
- public:
-  float* reserve(Index floats) {
-    if (floats > capacity_) vectors_.reset(new Vector[floats / kLanes + 1]);
-    capacity_ = std::max(capacity_, floats);
-    return reinterpret_cast<float*>(vectors_.get());
-  }
-  const Vector* vectors() const { return vectors_.get(); }
-
- private:
-  std::unique_ptr<Vector[]> vectors_;
-  Index capacity_ = 0;
-};
-
-// words[i] = bfloat16(low[i]) | bfloat16(high[i]) << 16. A null `high` stands for zeros.
-inline void fold_line(float* words, const float* low, const float* high, Index size) {
-  for_lanes(size, [&](auto at) {
-    using Bits = typename decltype(at)::Bits;
-    const Bits upper = high ? (Bits)at.load(high) : Bits{};
-    at.store(words, (((Bits)at.load(low) + 0x8000u) >> 16) | ((upper + 0x8000u) & 0xffff0000u));
-  });
-}
-
-// Folds the lower half of the rows onto the upper half.
-inline Matrix fold_rows(Matrix source, Scratch& scratch) {
-  const Index half = (source.rows + 1) / 2, pairs = source.rows - half, columns = source.columns;
-  float* words = scratch.reserve(half * columns);
-  if (source.column_stride == 1) {
-    for (Index row = 0; row < half; ++row)
-      fold_line(&words[row * columns], source.at(row, 0),
-                row < pairs ? source.at(row + half, 0) : nullptr, columns);
-    return Matrix::dense(words, half, columns);
-  }
-  for (Index column = 0; column < columns; ++column) {
-    float* line = &words[column * half];
-    fold_line(line, source.at(0, column), source.at(half, column), pairs);
-    fold_line(line + pairs, source.at(pairs, column), nullptr, half - pairs);
-  }
-  return Matrix::dense(words, columns, half).transposed();
-}
-
-template <bool Folded>
-inline Vector multiply_add(Vector sum, float left, Vector right) {
-#if defined(__AVX512BF16__)
-  if constexpr (Folded)
-    return _mm512_dpbf16_ps(sum, (__m512bh)_mm512_set1_ps(left), (__m512bh)right);
-#endif
-  return sum + left * right;
-}
 
 // Where a product goes: a row-major block that is overwritten, or added to.
 struct Target {
   float* data;
   Index row_stride;
   bool accumulate;
+};
+
+// What the integers of a tile's rows and columns are worth.
+struct Units {
+  const float *rows, *columns;
 };
 
 template <class At>
@@ -122,16 +39,16 @@ inline void put(At at, float* out, typename At::Floats sum, bool accumulate) {
 // rows that have ended cost nothing.
 template <bool Folded, int Rows = kTileRows, int Vectors = kTileVectors>
 [[gnu::noinline]] void multiply_tile(const Matrix& left, const Vector* panel, Index columns,
-                                     Target target) {
+                                     Units units, Target target) {
   if constexpr (Rows > 1)
     if (left.rows < Rows)
-      return multiply_tile<Folded, Rows - 1, Vectors>(left, panel, columns, target);
+      return multiply_tile<Folded, Rows - 1, Vectors>(left, panel, columns, units, target);
   if constexpr (Vectors > 1)
     if (columns <= (Vectors - 1) * kLanes)
-      return multiply_tile<Folded, Rows, Vectors - 1>(left, panel, columns, target);
+      return multiply_tile<Folded, Rows, Vectors - 1>(left, panel, columns, units, target);
 
   for (int row = 0; row < Rows; ++row) prefetch(target.data + row * target.row_stride, columns);
-  Vector sums[Rows][Vectors] = {};
+  Sums<Folded> sums[Rows][Vectors] = {};
   const float* factors = left.data;
   for (Index k = 0; k < left.columns; ++k, factors += left.column_stride, panel += kTileVectors)
 #pragma GCC unroll 8
@@ -145,16 +62,19 @@ template <bool Folded, int Rows = kTileRows, int Vectors = kTileVectors>
 #pragma GCC unroll 3
     for (int v = 0; v < Vectors; ++v) {
       float* out = target.data + row * target.row_stride + v * kLanes;
+      Vector sum = __builtin_convertvector(sums[row][v], Vector);
+      if constexpr (Folded && kScaled)
+        sum = sum * units.rows[row] * Lanes<kLanes>{v * kLanes}.load(units.columns);
       if (v + 1 < Vectors || columns == Vectors * kLanes)
-        put(Lanes<kLanes>{0}, out, sums[row][v], target.accumulate);
+        put(Lanes<kLanes>{0}, out, sum, target.accumulate);
       else
-        put_some(out, sums[row][v], columns - v * kLanes, target.accumulate);
+        put_some(out, sum, columns - v * kLanes, target.accumulate);
     }
 }
 
 class PackedMatrix {
  public:
-  explicit PackedMatrix(bool bfloat16) : folded_(bfloat16 && kHasBfloat16) {}
+  explicit PackedMatrix(bool narrow) : folded_(narrow && kFolds) {}
 
   void pack(Matrix right) {
     const Index half = (right.rows + 1) / 2;
@@ -162,6 +82,8 @@ class PackedMatrix {
     columns_ = right.columns;
     float* panels = panels_.reserve((columns_ + kPanel - 1) / kPanel * kPanel * depth_);
     const auto line = [&](Index k, Index first) { return panels + first * depth_ + k * kPanel; };
+    if (folded_) column_scales_.measure(right);
+    const float* gains = column_scales_.gains();
 
     if (right.column_stride == 1) {
       // Row by row: this may be a large gradient, which only a sequential read fetches quickly.
@@ -170,12 +92,12 @@ class PackedMatrix {
           const Index count = std::min<Index>(kPanel, columns_ - first);
           const float* high = k + half < right.rows ? right.at(k + half, first) : nullptr;
           if (folded_)
-            fold_line(line(k, first), right.at(k, first), high, count);
+            fold_line<true>(line(k, first), right.at(k, first), high, count, gains + first);
           else
             copy(line(k, first), right.at(k, first), count);
         }
     } else {
-      if (folded_) right = fold_rows(right, words_);
+      if (folded_) right = fold_rows(right, gains, words_);
       for (Index first = 0; first < columns_; first += kPanel)
         for (Index k = 0; k < depth_; ++k)
           for (Index i = 0; i < std::min<Index>(kPanel, columns_ - first); ++i)
@@ -188,7 +110,7 @@ class PackedMatrix {
 
   // target = left x this
   void multiply(Matrix left, Target target) {
-    const auto kernel = folded_ ? multiply_tile<kHasBfloat16> : multiply_tile<false>;
+    const auto kernel = folded_ ? multiply_tile<kFolds> : multiply_tile<false>;
     // A transposed matrix is folded in wide blocks, so that its lines are read whole.
     const Index block_rows = left.column_stride == 1 ? kTileRows : 240;
     for (Index top = 0; top < left.rows; top += block_rows) {
@@ -196,12 +118,16 @@ class PackedMatrix {
       if (left.column_stride == 1)
         for (Index row = top + block_rows; row < std::min(left.rows, top + 2 * block_rows); ++row)
           prefetch(left.at(row, 0), left.columns);
-      if (folded_) block = fold_rows(block.transposed(), words_).transposed();
+      if (folded_) {
+        row_scales_.measure(block.transposed());
+        block = fold_rows(block.transposed(), row_scales_.gains(), words_).transposed();
+      }
       for (Index row = 0; row < block.rows; row += kTileRows)
         for (Index first = 0; first < columns_; first += kPanel) {
           float* corner = target.data + (top + row) * target.row_stride + first;
           kernel(block.some_rows(row, kTileRows), panels_.vectors() + first / kLanes * depth_,
                  std::min<Index>(kPanel, columns_ - first),
+                 {row_scales_.units() + row, column_scales_.units() + first},
                  {corner, target.row_stride, target.accumulate});
         }
     }
@@ -222,6 +148,7 @@ class PackedMatrix {
   const bool folded_;
   Index depth_ = 0, columns_ = 0;
   Scratch panels_, words_;
+  Scales row_scales_, column_scales_;
 };
 
 }  // namespace spanreader
