@@ -150,6 +150,14 @@ def test_a_narrow_recurrence_follows_float32(cell):
         assert np.linalg.norm(rough - exact) < 0.01 * np.linalg.norm(exact)
 
 
+@pytest.mark.parametrize(("narrow", "kept"), [(False, [1, 1, 1, 0]), (True, [1, 1, 0, 0])])
+def test_only_a_narrow_maxout_skips_words_with_next_to_no_gradient(kernels, narrow, kept):
+    d_values = np.ones((1, 4, 6), "float32") * np.float32([[1], [1e-3], [1e-4], [0]])
+    arguments = normal(1, 4, 3), normal(1, 2, 6, 3), np.zeros((1, 4, 6), "int32"), d_values
+    d_inputs = kernels.ops.spanreader_maxout_back(*arguments, narrow).d_inputs[0].numpy()
+    assert d_inputs.any(axis=1).tolist() == kept
+
+
 def test_dropout_gradient_has_the_same_mask(kernels):
     values = normal(7, 33)
     with tf.GradientTape() as tape:
@@ -183,7 +191,7 @@ CALLS = {
     "product": zeros(left=(2, 3, 4), right=(2, 4, 5), addend=(2, 3, 5))
     | dict(batched=True, transpose_left=False, transpose_right=False, narrow=False),
     "maxout_back": zeros(inputs=(2, 3, 4), kernel=(2, 5, 6, 4), d_values=(2, 3, 6))
-    | dict(winners=np.full((2, 3, 6), 4, "int32")),
+    | dict(winners=np.full((2, 3, 6), 4, "int32"), narrow=False),
 }
 
 
@@ -204,7 +212,7 @@ def test_every_wrong_shape_or_count_is_an_error(kernels, name):
 
 
 def test_other_bad_arguments_are_errors(kernels):
-    unused = zeros(inputs=(), kernel=())
+    unused = zeros(inputs=(), kernel=()) | dict(narrow=False)
     with pytest.raises(tf.errors.InvalidArgumentError, match=r"offsets has shape \[2, 4, 6\]"):
         kernels.ops.spanreader_maxout(**zeros(scores=(2, 3, 4, 5), offsets=(2, 4, 6)), **unused)
     with pytest.raises(tf.errors.InvalidArgumentError, match="at least one piece"):

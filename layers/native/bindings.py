@@ -87,7 +87,9 @@ class Kernels:
         pool, units = tf.shape(offsets)[1], tf.shape(offsets)[2]
         rows = tf.reshape(tf.linalg.matrix_transpose(kernel), [-1, pool, units, inputs.shape[-1]])
         pooled = tf.reshape(scores, [tf.shape(scores)[0], tf.shape(scores)[1], pool, units])
-        values, _ = self.ops.spanreader_maxout(tf.stop_gradient(pooled), offsets, inputs, rows)
+        values, _ = self.ops.spanreader_maxout(
+            tf.stop_gradient(pooled), offsets, inputs, rows, self.narrow
+        )
         return tf.ensure_shape(values, [*inputs.shape[:2], offsets.shape[2]])
 
     def dropout(self, values: Tensor, rate: float, seed: Tensor) -> Tensor:
@@ -178,8 +180,9 @@ def _recurrence_gradient(op: tf.Operation, *given: Tensor | None) -> list[Tensor
 
 @tf.RegisterGradient("SpanreaderMaxout")
 def _maxout_gradient(op: tf.Operation, gradient: Tensor, _: None) -> list[Tensor | None]:
-    d = _library().spanreader_maxout_back(op.inputs[2], op.inputs[3], op.outputs[1], gradient)
-    return _shaped_like_inputs(op, [None, d.d_offsets, d.d_inputs, d.d_kernel])
+    _, _, inputs, kernel, narrow = op.inputs
+    d = _library().spanreader_maxout_back(inputs, kernel, op.outputs[1], gradient, narrow)
+    return _shaped_like_inputs(op, [None, d.d_offsets, d.d_inputs, d.d_kernel, None])
 
 
 @tf.RegisterGradient("SpanreaderDropout")

@@ -2,6 +2,8 @@
 // so the backward pass does 1 / pool of the arithmetic of two dense products.
 #pragma once
 
+#include <cmath>
+
 #include "call.h"
 
 namespace spanreader {
@@ -114,6 +116,24 @@ struct MaxoutBack {
   }
 };
 
+// The tokens that have a gradient, which padding and settled iterations do not. At 16 bits, nor
+// does one whose gradient is 4,096 times below the largest: once a softmax is sharp, that is most
+// words.
+inline std::vector<Index> tokens_with_gradient(const Input& d_values, Index first, Index count,
+                                               bool narrow) {
+  std::vector<float> squares(count);
+  float largest = 0;
+  for (Index i = 0; i < count; ++i) {
+    const float* row = d_values.row(first + i);
+    squares[i] = sum_lanes(d_values.width(), [&](auto at) { return at.load(row) * at.load(row); });
+    if (std::isfinite(squares[i])) largest = std::max(largest, squares[i]);
+  }
+  std::vector<Index> tokens;
+  for (Index i = 0; i < count; ++i)
+    if (!(squares[i] <= (narrow ? largest * 0x1p-24f : 0))) tokens.push_back(first + i);
+  return tokens;
+}
+
 inline void maxout_back(Call& call) {
   const Input inputs = call.input("inputs", {kAny, kAny, kAny});
   const Index batch = inputs.shape[0], time = inputs.shape[1];
@@ -122,17 +142,15 @@ inline void maxout_back(Call& call) {
   require(kernels == 1 || kernels == batch, "there must be one kernel, or one for each row");
   const int32_t* winners = call.counts("winners", {batch, time, units}, pool - 1);
   const Input d_values = call.input("d_values", {batch, time, units});
+  const bool narrow = call.scalar<bool>("narrow");
   const Output d_inputs = call.zeros(inputs.shape);
   const Output d_kernel = call.zeros(kernel.shape);
   const Output d_offsets = call.zeros({batch, pool, units});
 
   const MaxoutBack back{inputs, d_values, winners, pool};
   for (Index k = 0; k < kernels; ++k) {
-    std::vector<Index> tokens;  // padding and settled iterations have no gradient, and are skipped
-    for (Index token = k * batch / kernels * time; token < (k + 1) * batch / kernels * time;
-         ++token)
-      if (std::any_of(d_values.row(token), d_values.row(token + 1), [](float d) { return d != 0; }))
-        tokens.push_back(token);
+    const Index count = batch / kernels * time;
+    const auto tokens = tokens_with_gradient(d_values, k * count, count, narrow);
     back.to_inputs(tokens, kernel.row(k * pool * units), d_inputs);
     back.to_kernel(tokens, d_kernel.row(k * pool * units));
     for (Index token : tokens)

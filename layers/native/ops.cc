@@ -68,13 +68,14 @@ void narrowest(Call& call) { *call.output<int32_t>({}).data = static_cast<int32_
                          {"batched: bool", "left: float", "right: float", "addend: float",
                           "transpose_left: bool", "transpose_right: bool", "narrow: bool"},
                          {"product: float"}),
-    // `inputs` and `kernel` are there to receive their gradients.
-    register_op<maxout>("SpanreaderMaxout",
-                        {"scores: float", "offsets: float", "inputs: float", "kernel: float"},
-                        {"values: float", "winners: int32"}),
+    // The last three inputs are there for the backward pass.
+    register_op<maxout>(
+        "SpanreaderMaxout",
+        {"scores: float", "offsets: float", "inputs: float", "kernel: float", "narrow: bool"},
+        {"values: float", "winners: int32"}),
     register_op<maxout_back>(
         "SpanreaderMaxoutBack",
-        {"inputs: float", "kernel: float", "winners: int32", "d_values: float"},
+        {"inputs: float", "kernel: float", "winners: int32", "d_values: float", "narrow: bool"},
         {"d_inputs: float", "d_kernel: float", "d_offsets: float"}),
     register_op<dropout>("SpanreaderDropout", {"values: float", "seed: int64", "rate: float"},
                          {"kept: float"}),
