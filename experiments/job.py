@@ -17,7 +17,8 @@ from spanreader.experiments.planning import ORIGIN_FILE, glove_for, has_budget, 
 from spanreader.experiments.published import PAPERS, SHIPPED
 from spanreader.experiments.recording import RULES, record_ensemble, record_lengths, score_part
 from spanreader.inference.evaluation import read_scorable
-from spanreader.inference.reader import Reader
+from spanreader.inference.network import Network, load_network
+from spanreader.models.stages import named_attention
 from spanreader.preprocessing.built_vectors import built_vectors
 from spanreader.preprocessing.downloads import given_or_official
 from spanreader.preprocessing.examples import read_examples
@@ -137,11 +138,9 @@ class Job:
         )
         data = prepare_data(experiment.config, sources, storage.cache_folder(self.cache_dir))
 
-        def reader(glove: Path | None = None) -> Reader:
-            attention = experiment.recipe.get("attention_class")
-            return Reader.load(
-                self.run.path, attention=attention, threads=self.threads, glove=glove
-            )
+        def reader(glove: Path | None = None) -> Network:
+            attention = named_attention(experiment.recipe.get("attention_class"))
+            return load_network(own_words, attention, self.threads, glove)
 
         plain, built = reader(), "vectors" in experiment.recipe and experiment.row != SHIPPED
         parts = {"train": data.train_sample, "validation": data.validation}

@@ -9,8 +9,9 @@ from spanreader import storage
 from spanreader.experiments import records
 from spanreader.experiments.declared import Ensemble
 from spanreader.experiments.intervals import breakdowns, scores_with_intervals
-from spanreader.inference.reader import ENSEMBLE_SPANS, Reader
-from spanreader.inference.search import NO_ANSWER, Answer, combine
+from spanreader.inference.network import Network
+from spanreader.inference.reader import ENSEMBLE_SPANS
+from spanreader.inference.search import NO_ANSWER, Answer, Reading, combine
 from spanreader.preprocessing.examples import Example
 from spanreader.preprocessing.tokens import token_offsets
 
@@ -19,15 +20,17 @@ Rankings = list[list[Answer]]
 
 
 def score_part(
-    reader: Reader, examples: Sequence[Example], rules: Sequence[str], detailed: bool = False
+    network: Network, examples: Sequence[Example], rules: Sequence[str], detailed: bool = False
 ) -> tuple[dict[str, Any], dict[str, Rankings]]:
-    """The scores and the best spans, by each rule."""
-    pairs = [(example.question, example.passage) for example in examples]
+    """The scores and the best spans, by each rule, from one reading of each passage."""
+    readings = network.read([(example.question, example.passage) for example in examples])
+    pick = {
+        "argmax": Reading.separate_argmax,
+        "search": lambda reading: reading.best_spans(network.config.answer_limit, ENSEMBLE_SPANS),
+    }
     scores, rankings = {}, {}
     for rule in rules:
-        count = ENSEMBLE_SPANS if rule == "search" else 1
-        found = reader.answer_batch(pairs, count, separate_argmax=rule == "argmax")
-        rankings[rule] = [ranking or [NO_ANSWER] for ranking in found]
+        rankings[rule] = [(x and pick[rule](x)) or [NO_ANSWER] for x in readings]
         scores[rule] = _scores(examples, [ranking[0] for ranking in rankings[rule]], detailed)
     return scores, rankings
 
