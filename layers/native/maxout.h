@@ -117,8 +117,7 @@ struct MaxoutBack {
 };
 
 // The tokens that have a gradient, which padding and settled iterations do not. At 16 bits, nor
-// does one whose gradient is 4,096 times below the largest: once a softmax is sharp, that is most
-// words.
+// does one whose gradient is 4,096 times below the largest, as under a sharp softmax.
 inline std::vector<Index> tokens_with_gradient(const Input& d_values, Index first, Index count,
                                                bool narrow) {
   std::vector<float> squares(count);
