@@ -83,6 +83,8 @@ class TorchBiDAF(nn.Module):
 
 
 def torch_tasks(workload: Workload, usual: bool, bfloat16: bool) -> Tasks:
+    if bfloat16 and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
+        return {}  # its LSTM would fail
     torch.set_flush_denormal(True)
     config, model = workload.config, TorchBiDAF(workload.config, workload.vectors, usual)
     weights = [weight for weight in model.parameters() if weight.requires_grad]
