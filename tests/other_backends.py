@@ -9,6 +9,7 @@ import sys
 import keras
 import numpy as np
 
+from spanreader.models.config import Config
 from spanreader.models.presets import PRESETS
 from tests.helpers import SPANS, assert_close, ragged_inputs, randomize, tiny_model
 
@@ -29,7 +30,8 @@ def gradients(model):
 
 
 def without_dropout(name, **changes):
-    return tiny_model(name, dropout=0.0, embedding_dropout=0.0, **changes)
+    rates = {setting: 0.0 for setting in Config().to_dict() if setting.endswith("dropout")}
+    return tiny_model(name, **rates | changes)
 
 
 def numbers(name):
