@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
-import tensorflow as tf
+from keras import ops
 
 from spanreader.layers import native
 from spanreader.layers.contracts import Tensor
@@ -38,17 +38,14 @@ class Muon(KeepsMoments, keras.optimizers.AdamW):
     def build(self, variables: Sequence[keras.Variable]) -> None:
         super().build(variables)
         self._kernels = {
-            x.value.ref(): index
+            index
             for index, x in enumerate(variables)
             if x.name.endswith("kernel") and len(x.shape) == 2 and min(x.shape) >= _THINNEST
         }
 
     def update_step(self, gradient: Tensor, variable: Any, learning_rate: Tensor) -> None:
-        # With several replicas, `variable` is one replica's copy.
-        index = self._kernels.get(
-            tf.distribute.get_strategy().extended.value_container(variable).ref()
-        )
-        if index is None:
+        index = self._get_variable_index(variable)  # as Keras's guide to new optimizers has it
+        if index not in self._kernels:
             super().update_step(gradient, variable, learning_rate)
             return
         momentum = _MOMENTUM * self.first_moments[index] + gradient
@@ -63,10 +60,10 @@ class Muon(KeepsMoments, keras.optimizers.AdamW):
 def orthogonalized(matrix: Tensor) -> Tensor:
     """Roughly `U V^T`, of `matrix = U S V^T`, by Newton-Schulz iteration."""
     if matrix.shape[0] > matrix.shape[1]:
-        return tf.transpose(orthogonalized(tf.transpose(matrix)))
+        return ops.transpose(orthogonalized(ops.transpose(matrix)))
     linear, cubic, quintic = _QUINTIC
-    matrix /= tf.norm(matrix) + 1e-7
+    matrix /= ops.sqrt(ops.sum(matrix * matrix)) + 1e-7
     for _ in range(_ITERATIONS):
-        gram = matmul(matrix, tf.transpose(matrix))
+        gram = matmul(matrix, ops.transpose(matrix))
         matrix = linear * matrix + matmul(cubic * gram + quintic * matmul(gram, gram), matrix)
     return matrix
