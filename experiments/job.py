@@ -19,6 +19,7 @@ from spanreader.experiments.recording import RULES, record_ensemble, record_leng
 from spanreader.inference.evaluation import read_scorable
 from spanreader.inference.network import Network, load_network
 from spanreader.models.stages import named_attention
+from spanreader.preprocessing.batches import batches_per_epoch
 from spanreader.preprocessing.built_vectors import built_vectors
 from spanreader.preprocessing.downloads import given_or_official
 from spanreader.preprocessing.examples import read_examples
@@ -71,10 +72,20 @@ class Job:
         if isinstance(each := self.study.declared[self.name], Ensemble):
             record_ensemble(each, self.dev, self.record_folder, provenance)
         else:
-            provenance |= note_origin(self.run, self.threads, each.recipe)
+            cores = 1 if self._is_trained() else self.threads
+            provenance |= note_origin(self.run, cores, each.recipe)
             with _importing_from(self.study.file.resolve().parent):
                 self._train()
                 self._record(provenance)
+
+    def _is_trained(self) -> bool:
+        """Whether scoring is all that is left."""
+        checkpoint, settings = self.run.load_checkpoint(repair=False), self.run.read_settings()
+        if not (checkpoint and settings):
+            return False
+        progress, batch_size = checkpoint[0], self.experiment.config.examples_per_step
+        steps_per_epoch = batches_per_epoch(settings["examples"], batch_size)
+        return self.experiment.budget.spent(progress.step, progress.seconds, steps_per_epoch) >= 1
 
     def _source(self, key: str) -> str | None:
         """Where `init_from` or `teacher` is."""
@@ -167,7 +178,7 @@ def _importing_from(folder: Path) -> Iterator[None]:
 
 
 def note_origin(run: RunFolder, cores: int, recipe: dict[str, str]) -> records.Record:
-    """The commit and hardware of the run's start, and the most cores that any resume has had."""
+    """The commit and hardware of the run's start, and the most cores that it has trained on."""
     origin = read_origin(run) or {"commit": _commit(), "hardware": describe_machine()}
     origin |= {"cores": max(origin.get("cores", 1), cores), "recipe": recipe}
     storage.write_json(run.path / ORIGIN_FILE, origin)

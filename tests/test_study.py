@@ -139,6 +139,16 @@ def test_stages_built_vectors_ensembles_and_changed_declarations(folder, monkeyp
     assert [x.split()[1] for x in capsys.readouterr().out.splitlines()[2:]] == list(records)
 
 
+def test_a_records_cores_are_those_that_trained_and_not_those_that_scored(folder):
+    def cores(threads, results, steps):
+        study = folder / "mine.toml"
+        study.write_text(f"{SHARED}[one]\nsteps = {steps}")
+        run_study(study, threads=threads, jobs=1, results_dir=folder / results)
+        return load_records(folder / results)["one"]["cores"]
+
+    assert [cores(1, "first", 2), cores(2, "rescored", 2), cores(2, "longer", 3)] == [1, 1, 2]
+
+
 @pytest.mark.slow
 def test_a_killed_study_resumes_and_a_dying_worker_fails_only_its_run(folder):
     (folder / "dying.py").write_text("import os\nos._exit(9)")
