@@ -19,7 +19,7 @@ from spanreader.experiments.records import RESULTS, WITHOUT_WORDS, load_records,
 from spanreader.inference.evaluation import score_texts
 from spanreader.preprocessing.examples import Example, read_examples
 from spanreader.training.run_folder import RunFolder
-from tests.helpers import ROOT, SAMPLE, tiny
+from tests.helpers import BATCH, PADDER, ROOT, SAMPLE, WORDS, native_kernels, tiny
 from tests.processes import python
 
 
@@ -217,6 +217,25 @@ def test_the_arithmetic_count_by_hand():
     encoder, attention, mixing = (11 + 5) * (9 + 7) * 28, 2 * 10 * 4 * 7, 10 * 14 * 7
     decoder = 11 * (7 + 7) * 28 + 2 * 10 * 7  # each recurrence takes one step more
     assert training_flop(workload) == 3 * 2 * (encoder + attention + mixing + decoder)
+
+
+def test_the_native_count_is_of_the_products_that_run():
+    from spanreader.experiments.benchmark.arithmetic import native_flop, training_flop
+    from spanreader.experiments.benchmark.workload import Workload
+
+    def workload(name, **changes):
+        return Workload(tiny(name, **changes), np.ones((WORDS, 9)), PADDER, [BATCH[-1:] * 2], [])
+
+    native_kernels()
+    # Seven words and three. The mixing layer multiplies the question's words, then attends.
+    encoder, scores, mixing = (7 + 3) * (9 + 7) * 28, 7 * 3 * 7, (7 + 3) * 7 * 7 + 7 * 3 * 7
+    decoder = 7 * (7 + 7) * 28 + 2 * 7 * 7
+    assert native_flop(workload("baseline")) == 3 * 2 * (encoder + scores + mixing + decoder)
+
+    # A piece more in each scorer's two wide maxouts costs no product on the way back.
+    pools = [workload("dcn", iterations=1, maxout_pool=pool) for pool in (4, 5)]
+    stock, ours = (count(pools[1]) - count(pools[0]) for count in (training_flop, native_flop))
+    assert stock - ours == 2 * 2 * (2 * 7 * (14 + 7) * 7)
 
 
 @pytest.mark.parametrize("usual", [True, False])

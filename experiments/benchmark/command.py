@@ -21,7 +21,7 @@ from typing import Any
 from spanreader import runtime, storage
 from spanreader.command import Command
 from spanreader.errors import UserError
-from spanreader.experiments.benchmark.arithmetic import training_flop
+from spanreader.experiments.benchmark.arithmetic import native_flop, training_flop
 from spanreader.experiments.benchmark.cold_start import cold_start_table
 from spanreader.experiments.benchmark.contenders import (
     NARROW,
@@ -88,7 +88,10 @@ def measure(workload: Workload, rounds: int, peak: Contender) -> dict[str, Any]:
         contenders = [
             stack.enter_context(contextlib.closing(Contender(*x))) for x in makers.items()
         ]
-        flop = training_flop(workload)
+        flop = {
+            "flop_per_example": training_flop(workload),
+            "native_flop_per_example": native_flop(workload),
+        }
         for contender in contenders:
             contender.await_warm_up()
         for _ in range(rounds):
@@ -96,7 +99,7 @@ def measure(workload: Workload, rounds: int, peak: Contender) -> dict[str, Any]:
                 for contender in (peak, *contenders):
                     contender.time_round(task)
     return {
-        "flop_per_example": flop,
+        **flop,
         "peak_flops": {name: rates[-rounds:] for name, rates in peak.rates.items()},
         "contenders": {
             c.name: {**c.rates, "peak_bytes": c.peak_bytes} for c in contenders if c.rates

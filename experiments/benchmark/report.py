@@ -16,7 +16,8 @@ def report(results: dict[str, Any]) -> str:
     for name, measured in results["presets"].items():
         stock = measured["contenders"][STOCK]
         for path, each in measured["contenders"].items():
-            flops = median(each["train"]) * measured["flop_per_example"]
+            count = "native_flop_per_example" if path.startswith(OURS) else "flop_per_example"
+            flops = median(each["train"]) * measured[count]
             rows.append(
                 [
                     name if path == OURS else "",
