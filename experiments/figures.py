@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from spanreader.experiments.ablations import Ablation, noise, recorded_ablations, seed_spread
 from spanreader.experiments.published import KING, PAPERS, REPORTS
-from spanreader.experiments.records import Record, Records
+from spanreader.experiments.records import Record, Records, whole_history
 from spanreader.experiments.tables import best_of_rows
 from spanreader.experiments.variants import Variant, differing_settings
 from spanreader.inference.groups import ANSWER_LENGTHS, QUESTION_WORDS
@@ -38,8 +38,9 @@ def record_figures(records: Records) -> dict[str, Figure]:
         figures["f1-by-minutes"] = plot_f1_by_minutes(presets)
     if king := {name: [records[name]] for name in KING if name in records}:
         figures["f1-by-question"] = plot_breakdowns(king)
-    if papers := {name: x["history"] for name, x in best_of_rows(records, list(PAPERS)).items()}:
-        figures["curves-papers"] = plot_histories(papers)
+    if papers := best_of_rows(records, list(PAPERS)):
+        histories = {name: whole_history(x, records) for name, x in papers.items()}
+        figures["curves-papers"] = plot_histories(histories)
     if ablations := recorded_ablations(records):
         figures["ablations"] = plot_ablations(ablations, noise(seed_spread(records)))
     return figures

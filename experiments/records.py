@@ -31,6 +31,18 @@ def read_record(folder: Path) -> Record:
     return dict(record)
 
 
+def whole_history(record: Record, records: Records) -> list[dict[str, Any]]:
+    """That of the stages that it went on from, and then its own, counted on from their end."""
+    earlier = records.get(record.get("recipe", {}).get("init_from"))
+    if earlier is None:
+        return list(record["history"])
+    before = whole_history(earlier, records)
+    return before + [
+        row | {key: before[-1][key] + row[key] for key in ("step", "epoch", "minutes")}
+        for row in record["history"]
+    ]
+
+
 def write_record(
     folder: Path,
     record: Record,

@@ -17,7 +17,7 @@ from spanreader.experiments.published import (
     SHIPPED,
     scoring_of,
 )
-from spanreader.experiments.records import WITH_WORDS, WITHOUT_WORDS, Record, Records
+from spanreader.experiments.records import WITH_WORDS, WITHOUT_WORDS, Record, Records, whole_history
 from spanreader.experiments.study_tables import runs_table
 from spanreader.experiments.variants import fold
 from spanreader.storage import PathLike
@@ -56,7 +56,7 @@ def headline_table(runs: Records) -> Table:
                 "Ours": _scored_alike(record),
                 "Scored by": scoring_of(record["row"]),
                 "Vectors": _vectors(record),
-                "Minutes": f"{_minutes(record, runs):.0f}",
+                "Minutes": _minutes(record, runs),
             }
             for name, record in best_of_rows(runs, _HEADLINE).items()
         ]
@@ -89,8 +89,8 @@ def papers_table(runs: Records) -> Table:
                     "With dev's words": _pair(scores.get("dev" if built else WITH_WORDS)),
                     "Without them": _pair(scores[WITHOUT_WORDS if built else "dev"]),
                     "Vectors": _vectors(record),
-                    "Epochs": f"{record['history'][-1]['epoch']:.1f}",
-                    "Minutes": f"{record['minutes']:.0f}",
+                    "Epochs": f"{whole_history(record, runs)[-1]['epoch']:.1f}",
+                    "Minutes": _minutes(record, runs),
                     "On": _machine(record),
                 }
             )
@@ -141,7 +141,7 @@ def dev_table(runs: Records) -> Table:
                 "Search F1, 95% interval": _interval(dev["search"]),
                 "Vectors": _vectors(record),
                 "Parameters": f"{record['parameters']:,}",
-                "Minutes": f"{_minutes(record, runs):.0f}",
+                "Minutes": _minutes(record, runs),
                 "On": _machine(record),
             }
         )
@@ -239,10 +239,8 @@ def _vectors(record: Record) -> str:
     return f"{name}, a stand-in for the paper's" if stands_in else name
 
 
-def _minutes(record: Record, runs: Records) -> float:
-    """With those of the stages that it went on from."""
-    earlier = runs.get(record.get("recipe", {}).get("init_from"))
-    return float(record["minutes"]) + (_minutes(earlier, runs) if earlier else 0)
+def _minutes(record: Record, runs: Records) -> str:
+    return f"{whole_history(record, runs)[-1]['minutes']:.0f}"
 
 
 def _machine(record: Record) -> str:

@@ -170,6 +170,23 @@ def test_a_further_try_stands_by_its_row_and_says_what_its_vectors_are():
         assert [row[0] for row in tables.record_tables(records)["headline"][1:]] == [best, "bidaf"]
 
 
+def test_a_later_stage_counts_the_epochs_and_minutes_of_the_earlier_ones():
+    first = labelled(Study(), load_records())["bidaf"]
+    records = {}
+    for gain, (name, earlier) in enumerate([("one", "shipped"), ("two", "one"), ("three", "two")]):
+        records[name] = stage = copy.deepcopy(first) | {"recipe": {"init_from": earlier}}
+        stage["history"] = [first["history"][0] | {"epoch": n, "minutes": 10 * n} for n in (1, 2)]
+        stage["scores"]["validation"]["search"]["f1"] += gain
+    made = tables.record_tables(records)
+    assert [row[-3:-1] for row in made["papers"]] == [
+        ["Epochs", "Minutes"],
+        *[["2.0", "20"], ["4.0", "40"], ["6.0", "60"]],
+    ]
+    assert [(row[0], row[-1]) for row in made["headline"][1:]] == [("three", "60")]
+    curve = record_figures(records)["curves-papers"].axes[0].lines[0]
+    assert list(curve.get_xdata()) == [1, 2, 3, 4, 5, 6]
+
+
 def test_of_a_rows_trials_only_the_best_on_validation_shows_its_dev_score():
     literal = labelled(Study(), load_records())["baseline"]
     records = {"baseline": literal}
