@@ -38,8 +38,10 @@ test-lowest: .venv-lowest/.installed
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/lint-imports --no-logo
-	$(BIN)/mypy
+	@# These two tools follow imports by folder, so they read the layout that an install has.
+	rm -rf build/lint/spanreader && $(BIN)/python setup.py --quiet build --build-lib=build/lint
+	cd build/lint && $(abspath $(BIN))/lint-imports --no-logo --config=../../pyproject.toml
+	cd build/lint && $(abspath $(BIN))/mypy --config-file=../../pyproject.toml
 
 .venv/.installed: $(REQUIREMENTS)
 	$(PYTHON) -m venv .venv

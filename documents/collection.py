@@ -8,9 +8,9 @@ from tqdm import tqdm
 
 from spanreader import storage
 from spanreader.documents.folder import Entry, File, list_files
-from spanreader.documents.ranking import DocumentAnswer, Hit, best_answers, check_question
+from spanreader.documents.search.ranking import DocumentAnswer, Hit, best_answers, check_question
 from spanreader.errors import UserError
-from spanreader.extras import needing
+from spanreader.extras import requiring_extra
 from spanreader.inference.reader import Reader
 from spanreader.preprocessing.examples import name_some
 from spanreader.storage import PathLike
@@ -32,8 +32,8 @@ class Collection:
     def __init__(
         self, folder: PathLike, index: PathLike | None = None, *, reader: Reader | None = None
     ) -> None:
-        with needing("documents", "Asking documents"):
-            from spanreader.documents.index import PassageIndex
+        with requiring_extra("documents", "Asking documents"):
+            from spanreader.documents.search.index import PassageIndex
 
         self.folder = existing(folder)
         cached = storage.cache_folder() / "indexes" / storage.digest(str(self.folder))[:24]
@@ -74,8 +74,8 @@ class Collection:
         self.files = files
 
     def _write(self, stale: list[Entry], removed: set[str]) -> None:
-        with needing("documents", "Reading documents"):  # slow to import, and seldom needed
-            from spanreader.documents.formats import Document, read_document
+        with requiring_extra("documents", "Reading documents"):  # slow to import, and seldom needed
+            from spanreader.documents.formats.reading import Document, read_document
 
         with self._index.writing() as put:
             for source in removed:

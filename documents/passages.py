@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from spanreader.preprocessing.tokens import is_blank
+from spanreader.preprocessing.text.tokens import is_blank
 
 SHORTEST = 200  # characters; a paragraph with fewer takes in the next one
 LONGEST = 1500

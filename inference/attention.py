@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from spanreader.extras import needing
+from spanreader.extras import requiring_extra
 from spanreader.inference.network import Network
 from spanreader.inference.search import Answer
-from spanreader.preprocessing.tokens import covering
-from spanreader.preprocessing.windows import window_holding
+from spanreader.preprocessing.text.tokens import covering
+from spanreader.preprocessing.text.windows import window_holding
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,7 +41,7 @@ def attention_round(answer: Answer, network: Network, question: str, passage: st
 
 def plot_attention(reader: "Reader", question: str, passage: str) -> "Figure":
     """`reader.attention` as a heat map."""
-    with needing("training", "A plot"):
+    with requiring_extra("training", "A plot"):
         from matplotlib.figure import Figure
 
     question_words, passage_words, _, weights = reader.attention(question, passage)

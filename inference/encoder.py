@@ -22,10 +22,10 @@ from spanreader.preprocessing.batches import (
 from spanreader.preprocessing.cache import cached_vectors
 from spanreader.preprocessing.downloads import given_or_official, glove_width
 from spanreader.preprocessing.examples import Example, read_examples
-from spanreader.preprocessing.locating import Locator
+from spanreader.preprocessing.formats.locating import Locator
 from spanreader.preprocessing.pairs import Pair, Selection, gold_tokens, training_pairs
-from spanreader.preprocessing.tokens import TokenTable, is_blank, token_offsets
-from spanreader.preprocessing.vocabulary import RESERVED, Vocabulary, fold
+from spanreader.preprocessing.text.tokens import TokenTable, is_blank, token_offsets
+from spanreader.preprocessing.vectors.vocabulary import RESERVED, Vocabulary, fold
 
 Text = tuple[str, str]  # a question and its passage
 Data = storage.PathLike | Iterable[tuple[str, str, str]]
@@ -92,7 +92,7 @@ class Encoder:
         runtime.load_keras("A tf.data set")
         import tensorflow as tf
 
-        from spanreader.inference.generated import generated_dataset
+        from spanreader.inference.backends.datasets import generated_dataset
 
         config, examples = self.config, _examples(data)
         table, padder = tokenize(self, [(x.question, x.passage) for x in examples])

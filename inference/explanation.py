@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from spanreader.inference.attention import Attention
 from spanreader.inference.search import Answer, Reading
-from spanreader.preprocessing.tokens import covering
+from spanreader.preprocessing.text.tokens import covering
 
 
 @dataclass(frozen=True, repr=False)

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from spanreader import storage
-from spanreader.errors import UserError
-from spanreader.inference.backend import LOGITS, Backend
+from spanreader.errors import UserError, option
+from spanreader.inference.backends.base import LOGITS, Backend
 from spanreader.inference.calibration import Calibration
 from spanreader.inference.encoder import Encoder, Text, tokenize
 from spanreader.inference.new_words import with_words_of
 from spanreader.inference.parallel import in_parallel
-from spanreader.inference.saved import SavedReader, blaming, find_reader
+from spanreader.inference.saved import SavedReader, find_reader, reporting_damage
 from spanreader.inference.search import Reading
 from spanreader.models.config import Config
 from spanreader.preprocessing.batches import answering_batches
 from spanreader.preprocessing.pairs import Pair
-from spanreader.preprocessing.windows import windows
+from spanreader.preprocessing.text.windows import windows
 
 if TYPE_CHECKING:
     from spanreader.models.span_model import AttentionFactory
@@ -72,7 +72,7 @@ class Network:
                 if not np.abs(kept).max() < _LARGEST_LOGIT:
                     raise DivergedError(
                         "The reader's scores are not finite: its training diverged. Train it again "
-                        "with a lower --learning_rate."
+                        f"with a lower {option('learning_rate')}."
                     )
 
         batches = list(answering_batches(pairs, self.backend.batch_tokens))
@@ -104,15 +104,15 @@ def load_network(
     if glove is not None:
         words, vectors = with_words_of(saved, glove)
         saved = dataclasses.replace(saved, words=words, vectors=vectors)
-    with blaming(find_reader(path)):
+    with reporting_damage(find_reader(path)):
         backend: Backend
         if saved.graph is None:
             model = saved.build(attention)
-            from spanreader.inference.keras_backend import KerasBackend
+            from spanreader.inference.backends.keras_backend import KerasBackend
 
             backend = KerasBackend(model, threads)
         else:
-            from spanreader.inference.onnx_backend import OnnxBackend
+            from spanreader.inference.backends.onnx_backend import OnnxBackend
 
             backend = OnnxBackend(saved, threads, attention)
         encoder = Encoder(saved.config, saved.words, saved.vectors)

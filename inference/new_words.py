@@ -11,7 +11,7 @@ from spanreader.errors import UserError
 from spanreader.inference.saved import SavedReader
 from spanreader.preprocessing.cache import cached_vectors
 from spanreader.preprocessing.downloads import given_or_official, glove_width
-from spanreader.preprocessing.vocabulary import UNKNOWN, Vocabulary
+from spanreader.preprocessing.vectors.vocabulary import UNKNOWN, Vocabulary
 
 log = logging.getLogger(__name__)
 

@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, overload
 
 from spanreader import runtime
-from spanreader.errors import UserError
+from spanreader.errors import UserError, option
 from spanreader.inference.attention import Attention, attention_round
 from spanreader.inference.encoder import Encoder, Text, checked
 from spanreader.inference.explanation import Explanation, explain
 from spanreader.inference.network import Network, load_network
 from spanreader.inference.parallel import in_parallel, portions
 from spanreader.inference.saved import SHIPPED_FILE, files_of, find_reader
-from spanreader.inference.search import Answer, Reading, apart, combine
+from spanreader.inference.search import Answer, Reading, combine, without_overlaps
 from spanreader.models.config import Config
 from spanreader.models.stages import named_attention
-from spanreader.preprocessing.tokens import is_blank
+from spanreader.preprocessing.text.tokens import is_blank
 from spanreader.storage import PathLike
 
 if TYPE_CHECKING:
@@ -37,13 +37,16 @@ class Reader:
         files: Sequence[Path] = (),
     ) -> None:
         if max_answer_tokens is not None and max_answer_tokens < 1:
-            raise UserError(f"--max_answer_tokens must be at least 1, not {max_answer_tokens}.")
+            raise UserError(
+                f"{option('max_answer_tokens')} must be at least 1, not {max_answer_tokens}."
+            )
         self._networks, self._files = networks, files
         self._limits = [max_answer_tokens or network.config.answer_limit for network in networks]
         self._weights = [1.0] * len(networks) if weights is None else list(weights)
         if len(self._weights) != len(networks) or not all(0 < x < math.inf for x in self._weights):
             raise UserError(
-                f"--weights must be {len(networks)} positive numbers, one for each reader, not "
+                f"{option('weights')} must be {len(networks)} positive numbers, one for each "
+                "reader, not "
                 f"{self._weights}."
             )
 
@@ -75,7 +78,7 @@ class Reader:
     @classmethod
     def from_model(cls, model: "SpanModel", encoder: Encoder) -> "Reader":
         """Answers with a model of `build_model` as it is at each call, such as after `fit`."""
-        from spanreader.inference.keras_backend import KerasBackend
+        from spanreader.inference.backends.keras_backend import KerasBackend
 
         if (model.config, model.vectors.shape) != (encoder.config, encoder.vectors.shape):
             raise UserError(
@@ -166,7 +169,7 @@ class Reader:
         """
         self._check(top_k, min_confidence)
         if separate_argmax:
-            self._only_network("--separate_argmax")
+            self._only_network(option("separate_argmax"))
         texts, backend = checked(pairs), self._networks[0].backend
         rankings: list[list[Answer]] = [[] for _ in texts]
         # While one thread's network runs, another thread tokenizes or searches.
@@ -191,7 +194,7 @@ class Reader:
         self, question: str, passage: str, top_k: int = 5, *, distinct: bool = False
     ) -> Explanation:
         """The best spans, with a page that shows their probabilities and the attention."""
-        network = self._only_network("--explain")
+        network = self._only_network(option("explain"))
         self._check(top_k)
         (reading,) = filter(None, network.read(checked([_with_words(question, passage)])))
         answers = self._rank([reading], top_k, distinct)
@@ -218,17 +221,20 @@ class Reader:
             for reading, limit in members
         ]
         combined = combine(rankings, self._weights)
-        return (list(apart(combined)) if distinct else combined)[:top_k]
+        return (list(without_overlaps(combined)) if distinct else combined)[:top_k]
 
     def _check(self, top_k: int, min_confidence: float | None = None) -> None:
         if top_k < 1:
-            raise UserError(f"--top_k must be at least 1, not {top_k}.")
+            raise UserError(f"{option('top_k')} must be at least 1, not {top_k}.")
         if min_confidence is not None and not 0 <= min_confidence <= 1:
-            raise UserError(f"--min_confidence must be from 0 to 1, not {min_confidence}.")
+            raise UserError(
+                f"{option('min_confidence')} must be from 0 to 1, not {min_confidence}."
+            )
         if min_confidence is not None and not self.has_confidence:
             raise UserError(
-                "This reader gives no confidence, since it was trained without --no_answer. Leave "
-                "--min_confidence out."
+                "This reader gives no confidence, since it was trained without "
+                f"{option('no_answer')}. Leave "
+                f"{option('min_confidence')} out."
             )
 
     def _only_network(self, purpose: str) -> Network:

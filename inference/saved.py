@@ -13,7 +13,7 @@ from spanreader.errors import UserError
 from spanreader.inference.calibration import Calibration
 from spanreader.inference.parallel import in_parallel
 from spanreader.models.config import Config
-from spanreader.preprocessing.vocabulary import RESERVED
+from spanreader.preprocessing.vectors.vocabulary import RESERVED
 
 if TYPE_CHECKING:
     from spanreader.models.span_model import AttentionFactory, SpanModel
@@ -46,13 +46,13 @@ class SavedReader:
                 "it to Reader.from_model with its encoder."
             )
         if _is_onnx(file):
-            from spanreader.inference.onnx_file import read_onnx
+            from spanreader.inference.backends.onnx_file import read_onnx
 
             manifest, arrays, graph = read_onnx(file)
         else:
             (manifest, arrays), graph = storage.read_archive(file), None
         storage.check_format(manifest, file, _FORMAT, _VERSION)
-        with blaming(file):
+        with reporting_damage(file):
             words, vectors = manifest["words"], arrays.pop("vectors")
             if vectors.ndim != 2 or len(vectors) != RESERVED + len(words):
                 raise ValueError("the words and the vectors differ in number")
@@ -90,7 +90,7 @@ class SavedReader:
         if self.graph is None:
             storage.write_archive(path, manifest, arrays)
         else:
-            from spanreader.inference.onnx_file import write_onnx
+            from spanreader.inference.backends.onnx_file import write_onnx
 
             write_onnx(path, manifest, arrays, self.graph)
 
@@ -130,7 +130,7 @@ def _is_onnx(file: Path) -> bool:
 
 
 @contextlib.contextmanager
-def blaming(file: storage.PathLike) -> Iterator[None]:
+def reporting_damage(file: storage.PathLike) -> Iterator[None]:
     """Turns a fault in a saved reader's content into a one-line error."""
     try:
         yield

@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from spanreader.errors import UserError
+from spanreader.errors import UserError, option
 from spanreader.inference.calibration import Calibration
 
 _BLOCK_SPANS = 2**20  # scored at once, which bounds memory on a long passage
@@ -56,12 +56,15 @@ class Reading:
         length = min(max_tokens, len(self.start))
         if length * len(self.start) > _MOST_SPANS:
             raise UserError(
-                f"The passage has more than {_MOST_SPANS:,} spans. Lower --max_answer_tokens."
+                f"The passage has more than {_MOST_SPANS:,} spans. Lower "
+                f"{option('max_answer_tokens')}."
             )
         if not distinct:
             return list(self._ranked(length, count))
         # No span overlaps more than 2 length^2 others.
-        return list(islice(apart(self._ranked(length, 1 + (count - 1) * 2 * length**2)), count))
+        return list(
+            islice(without_overlaps(self._ranked(length, 1 + (count - 1) * 2 * length**2)), count)
+        )
 
     def _ranked(self, length: int, count: int) -> Iterator[Answer]:
         beyond = np.concatenate([self.end, np.full(length - 1, -np.inf)])
@@ -117,7 +120,7 @@ def _logsumexp(scores: np.ndarray) -> float:
     return float(highest + np.log(np.exp(scores - highest).sum()))
 
 
-def apart(ranking: Iterable[Answer]) -> Iterator[Answer]:
+def without_overlaps(ranking: Iterable[Answer]) -> Iterator[Answer]:
     """Leaves out each answer that overlaps one already given."""
     given: list[Answer] = []
     for answer in ranking:

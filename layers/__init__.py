@@ -1,21 +1,8 @@
 """Keras layers, one idea a file. They know nothing of SQuAD or of presets.
 
-The names here are the public ones.
+`__init__.pyi` lists the public names.
 """
 
-from spanreader.lazy import getattr_for
+import lazy_loader
 
-_HOMES = {
-    "Attended": "contracts",
-    "AttentionFlow": "attention.flow",
-    "BilinearAttention": "attention.dot",
-    "Coattention": "attention.coattention",
-    "DotAttention": "attention.dot",
-    "MatchLSTM": "attention.match_lstm",
-    "MultiPerspectiveMatching": "attention.matching",
-    "Tensor": "contracts",
-    "join": "features",
-    "masked_softmax": "masking",
-}
-__all__ = list(_HOMES)
-__getattr__ = getattr_for(__name__, _HOMES)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

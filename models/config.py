@@ -8,12 +8,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from spanreader.errors import UserError
+from spanreader.errors import UserError, option
 from spanreader.models.settings import Role, check_settings, setting
 from spanreader.models.stages import ATTENTIONS, DECODERS
-from spanreader.preprocessing.cropping import CROP_TOKENS
+from spanreader.preprocessing.augment.cropping import CROP_TOKENS
 from spanreader.preprocessing.pairs import USUAL_ANSWER_TOKENS
-from spanreader.preprocessing.tokens import TOKENIZERS
+from spanreader.preprocessing.text.tokens import TOKENIZERS
 
 _CELLS = ("lstm", "gru")
 _RECURRENT_DECODERS = "--decoder=baseline|vertical|horizontal|bidaf"
@@ -107,7 +107,7 @@ class Config:
     decoys: float = _share(0.0, "Real use", "The share of examples that get a sentence which echoes the question.", role=TRAINING)
     vary_text: float = _share(0.0, "Real use", "The share of examples whose case, punctuation or spelling is changed.", role=TRAINING)
     word_dropout: float = _share(0.0, "Real use", "The share of words that lose their vector.", role=TRAINING)
-    teacher_share: float = _share(0.5, "Real use", "With --teacher, its share of a labelled example's target.", role=TRAINING)
+    teacher_share: float = _share(0.5, "Real use", f"With {option('teacher')}, its share of a labelled example's target.", role=TRAINING)
 
     seed: int = setting(0, "Optimizer", "Decides initial weights, batch order and dropout.", least=0, below=2**31, role=TRAINING)
     batch_size: int = setting(32, "Optimizer", "Examples in memory at once, over all devices.", role=RESUMABLE)
@@ -131,17 +131,19 @@ class Config:
 
     def _conflict(self) -> str | None:
         if self.attention in ("none", "cosine", "multi_perspective"):
-            needs = f"--attention={self.attention} needs the question's final states"
+            needs = f"{option('attention', self.attention)} needs the question's final states"
             if self.encoder_directions == "sum":
-                return f"{needs}, which a sum mixes up. Add --encoder_directions=concat."
+                return (
+                    f"{needs}, which a sum mixes up. Add {option('encoder_directions', 'concat')}."
+                )
             if self.sentinels:
-                return f"{needs}, and has no softmax for a sentinel to join. Add --nosentinels."
+                return f"{needs}, and has no softmax for a sentinel to join. Add {option('sentinels', False)}."
         if self.attention == "fused" and self.sentinels:
-            return "--attention=fused needs each word's vector, which a sentinel lacks. Add --nosentinels."
+            return f"{option('attention', 'fused')} needs each word's vector, which a sentinel lacks. Add {option('sentinels', False)}."
         if self.authors_end_layer and self.decoder != "bidaf":
-            return "--authors_end_layer is part of BiDAF's decoder. Add --decoder=bidaf."
+            return f"{option('authors_end_layer')} is part of BiDAF's decoder. Add {option('decoder', 'bidaf')}."
         if self.weight_decay and self.optimizer not in ("adamw", "muon"):
-            return f"--optimizer={self.optimizer} has no --weight_decay. Add --optimizer=adamw."
+            return f"{option('optimizer', self.optimizer)} has no {option('weight_decay')}. Add {option('optimizer', 'adamw')}."
         return None
 
     @property

@@ -13,7 +13,7 @@ from spanreader.layers.embedding.distinct import distinct_rows
 from spanreader.layers.embedding.highway import Highway
 from spanreader.layers.embedding.relevancy import RelevancyFilter
 from spanreader.models.config import Config
-from spanreader.preprocessing.vocabulary import ALPHABET, UNKNOWN
+from spanreader.preprocessing.vectors.vocabulary import ALPHABET, UNKNOWN
 
 
 class Embedder(Layer):

@@ -4,7 +4,7 @@ import textwrap
 from dataclasses import dataclass
 from typing import Any
 
-from spanreader.errors import UserError
+from spanreader.errors import UserError, option
 from spanreader.models.config import Config, with_given
 from spanreader.models.settings import as_flag
 
@@ -219,7 +219,9 @@ PRESETS = {
 def preset(name: str, /, **changes: Any) -> Config:
     """A published model's configuration, with any settings changed: `preset("dcn", cell="gru")`."""
     if name not in PRESETS:
-        raise UserError(f"There is no preset {name!r}. Set --model to one of {', '.join(PRESETS)}.")
+        raise UserError(
+            f"There is no preset {name!r}. Set {option('model')} to one of {', '.join(PRESETS)}."
+        )
     config = Config(preset=name).replace(**PRESETS[name].settings | changes)
     return with_given(config, ["preset", *changes])
 

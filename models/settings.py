@@ -7,7 +7,7 @@ import typing
 from dataclasses import dataclass
 from typing import Any
 
-from spanreader.errors import UserError
+from spanreader.errors import UserError, option
 
 
 class Role(enum.Enum):
@@ -54,7 +54,7 @@ class Setting:
         else:
             fits, wanted = isinstance(value, self.kind), f"a {self.kind.__name__}"
         if not fits:
-            raise UserError(f"--{self.name} must be {wanted}, not {value!r}.")
+            raise UserError(f"{option(self.name)} must be {wanted}, not {value!r}.")
 
 
 def setting(default: Any, group: str, help: str, **facts: Any) -> Any:

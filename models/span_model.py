@@ -25,7 +25,7 @@ from spanreader.models.config import Config
 from spanreader.models.embedder import Embedder
 from spanreader.models.stages import ATTENTIONS, DECODERS
 from spanreader.preprocessing.batches import input_shapes
-from spanreader.preprocessing.vocabulary import PADDING
+from spanreader.preprocessing.vectors.vocabulary import PADDING
 
 AttentionFactory = Callable[[], keras.layers.Layer]
 

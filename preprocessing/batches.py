@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from spanreader.preprocessing.pairs import Pair
-from spanreader.preprocessing.traits import TRAITS, traits
-from spanreader.preprocessing.vocabulary import WORD_LENGTH, Vocabulary, spellings
+from spanreader.preprocessing.text.traits import TRAITS, traits
+from spanreader.preprocessing.vectors.vocabulary import WORD_LENGTH, Vocabulary, spellings
 
 Inputs = dict[str, np.ndarray]
 

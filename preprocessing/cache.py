@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from spanreader import storage
-from spanreader.preprocessing.collector import pausing_collection
-from spanreader.preprocessing.files import explaining
-from spanreader.preprocessing.tokens import TOKENIZERS, TokenTable
-from spanreader.preprocessing.vectors import read_vectors
+from spanreader.preprocessing.files import reporting_read_errors
+from spanreader.preprocessing.garbage_collection import pausing_collection
+from spanreader.preprocessing.text.tokens import TOKENIZERS, TokenTable
+from spanreader.preprocessing.vectors.reading import read_vectors
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ def cached_vectors(
         words, vectors = read_vectors(path, needed, frequent, zip_width)
         return words, {"vectors": vectors}
 
-    with explaining(path):
+    with reporting_read_errors(path):
         key = [storage.file_digest(path), sorted(needed), frequent, zip_width]
     words, arrays = _cached(folder, "vectors", key, build)
     return words, arrays["vectors"]

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from spanreader import storage
-from spanreader.errors import UserError
-from spanreader.extras import needing
+from spanreader.errors import UserError, option
+from spanreader.extras import requiring_extra
 
 log = logging.getLogger(__name__)
 
@@ -34,33 +34,33 @@ OFFICIAL = {
     "train": Download(
         f"{_SQUAD}/train-v1.1.json",
         "3527663986b8295af4f7fcdff1ba1ff3f72d07d61a20f487cb238a6ef92fd955",
-        "--train_file",
+        "train_file",
     ),
     "dev": Download(
         f"{_SQUAD}/dev-v1.1.json",
         "95aa6a52d5d6a735563366753ca50492a658031da74f301ac5238b03966972c9",
-        "--data_file",
+        "data_file",
     ),
     "train-2.0": Download(
         f"{_SQUAD}/train-v2.0.json",
         "68dcfbb971bd3e96d5b46c7177b16c1a4e7d4bdef19fb204502738552dede002",
-        "--train_file",
+        "train_file",
     ),
     "dev-2.0": Download(
         f"{_SQUAD}/dev-v2.0.json",
         "80a5225e94905956a6446d296ca1093975c4d3b3260f1d6c8f68bc2ab77182d8",
-        "--data_file",
+        "data_file",
     ),
     "glove": Download(
         f"{_GLOVE}/glove.6B.zip",
         "617afb2fe6cbd085c235baf7a465b96f4112bd7f7ccb2b2cbd649fed9cbcf2fb",
-        "--glove",
+        "glove",
         "6471382cdd837544bf3ac72497a38715e845897d265b2b424b4761832009c837",
     ),
     "glove-840B": Download(
         f"{_GLOVE}/glove.840B.300d.zip",
         "c06db255e65095393609f19a4cfca20bf3a71e20cc53e892aafa490347e3849f",
-        "--glove",
+        "glove",
         "f47355dd5b267bd10f08671e513790690233c76a9ffd73aa915d78f894a8912e",
     ),
 }
@@ -124,12 +124,13 @@ def fetch(download: Download, folder: Path) -> Path:
                         del sources[address]
     tried = " or ".join(f"{address} ({cause})" for address, cause in causes.items())
     raise UserError(
-        f"Cannot fetch {tried}. Save that file as {target}, or name a copy with {download.flag}."
+        f"Cannot fetch {tried}. Save that file as {target}, or name a copy with "
+        f"{option(download.flag)}."
     )
 
 
 def _from_url(download: Download, folder: Path) -> Path:
-    with needing("training", f"Fetching {download.name}"):
+    with requiring_extra("training", f"Fetching {download.name}"):
         import pooch
 
     file = folder / "from-url"
@@ -138,7 +139,7 @@ def _from_url(download: Download, folder: Path) -> Path:
 
 
 def _from_hub(download: Download, folder: Path) -> Path:
-    with needing("training", f"Fetching {download.name}"):
+    with requiring_extra("training", f"Fetching {download.name}"):
         from huggingface_hub import hf_hub_download
 
     file = hf_hub_download(_HUB_REPOSITORY, download.name, local_dir=folder, token=False)

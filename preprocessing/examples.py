@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from spanreader.preprocessing import limits
-from spanreader.preprocessing.collector import pausing_collection
-from spanreader.preprocessing.columns import Columns
-from spanreader.preprocessing.layouts import read_raw_examples
-from spanreader.preprocessing.locating import Locator
-from spanreader.preprocessing.rows import MISSING, RawExample
-from spanreader.preprocessing.tokens import is_blank
+from spanreader.preprocessing.formats.columns import Columns
+from spanreader.preprocessing.formats.layouts import read_raw_examples
+from spanreader.preprocessing.formats.locating import Locator
+from spanreader.preprocessing.formats.rows import MISSING, RawExample
+from spanreader.preprocessing.garbage_collection import pausing_collection
+from spanreader.preprocessing.text.tokens import is_blank
 from spanreader.storage import PathLike
 
 log = logging.getLogger(__name__)

@@ -20,7 +20,7 @@ _STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
 
 
 @contextlib.contextmanager
-def explaining(path: Path) -> Iterator[None]:
+def reporting_read_errors(path: Path) -> Iterator[None]:
     """Turns whatever goes wrong while reading `path` into a one-line error."""
     try:
         yield
@@ -40,7 +40,7 @@ def open_bytes(path: Path) -> IO[bytes]:
 
 def read_bytes(path: Path) -> bytes:
     chunks, size = [], 0
-    with explaining(path), open_bytes(path) as file:
+    with reporting_read_errors(path), open_bytes(path) as file:
         limits.check_size(path.stat().st_size, path)
         while chunk := file.read(2**24):
             chunks.append(chunk)
@@ -56,7 +56,7 @@ def read_text(path: Path) -> str:
 def decode(content: bytes, path: Path, remedy: str) -> str:
     """`remedy` is for a file in some other format than text."""
     require_text(content, path, remedy)
-    with explaining(path):
+    with reporting_read_errors(path):
         return content.decode("utf-8-sig")
 
 

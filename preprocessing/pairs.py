@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from spanreader.preprocessing.examples import Example, name_some
-from spanreader.preprocessing.tokens import TokenTable, covering
-from spanreader.preprocessing.windows import window_holding
+from spanreader.preprocessing.text.tokens import TokenTable, covering
+from spanreader.preprocessing.text.windows import window_holding
 
 log = logging.getLogger(__name__)
 

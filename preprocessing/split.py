@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from spanreader import storage
-from spanreader.errors import UserError
+from spanreader.errors import UserError, option
 from spanreader.preprocessing.examples import Example
 
 _SHARE = 0.05
@@ -37,6 +37,6 @@ def split_validation(
     if len(sizes) < _FEWEST_PASSAGES or not training or not validation:
         raise UserError(
             f"{name} has too few passages with answers to hold some out "
-            f"({_FEWEST_PASSAGES} are needed). Give a --validation_file."
+            f"({_FEWEST_PASSAGES} are needed). Give a {option('validation_file')}."
         )
     return training, validation, "article" if by_article else "passage"

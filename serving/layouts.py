@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from spanreader.documents.folder import File
 from spanreader.documents.passages import Passage
-from spanreader.documents.ranking import DocumentAnswer
+from spanreader.documents.search.ranking import DocumentAnswer
 
 MOST_ANSWERS = 50
 MOST_PAIRS = 256

@@ -9,7 +9,7 @@ from fastapi.staticfiles import StaticFiles
 
 from spanreader import __version__
 from spanreader.documents.collection import Collection
-from spanreader.documents.ranking import USUAL_CONFIDENCE, usual_confidence
+from spanreader.documents.search.ranking import USUAL_CONFIDENCE, usual_confidence
 from spanreader.inference.reader import Reader
 from spanreader.inference.search import Answer
 from spanreader.serving import layouts

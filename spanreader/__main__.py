@@ -5,22 +5,22 @@ import sys
 
 from spanreader import __version__
 from spanreader.errors import UserError
-from spanreader.extras import needing
+from spanreader.extras import requiring_extra
 
 COMMANDS = {
-    "train": ("train", "train a reader, or resume its run"),
-    "evaluate": ("evaluate", "score a reader or a predictions file"),
-    "compare": ("experiments.compare", "test whether two systems differ"),
-    "predict": ("predict", "answer one question, or a file of them"),
-    "ask": ("ask_command", "answer questions from a folder of documents"),
-    "serve": ("serving.command", "answer over HTTP, with a web page"),
-    "export": ("inference.export", "write a run's reader as one slim file"),
-    "vectors": ("vectors_command", "build cased 300d word vectors"),
-    "reproduce": ("experiments.reproduce", "train and record a study: yours, or the project's"),
-    "results": ("experiments.results_command", "tables and figures of a study, or of run folders"),
-    "notebook": ("experiments.notebook_command", "write the notebook that walks through a study"),
-    "robustness": ("experiments.benchmark.robustness", "test a reader on harder input"),
-    "benchmark": ("experiments.benchmark.command", "measure speed and memory"),
+    "train": "train a reader, or resume its run",
+    "evaluate": "score a reader or a predictions file",
+    "compare": "test whether two systems differ",
+    "predict": "answer one question, or a file of them",
+    "ask": "answer questions from a folder of documents",
+    "serve": "answer over HTTP, with a web page",
+    "export": "write a run's reader as one slim file",
+    "vectors": "build cased 300d word vectors",
+    "reproduce": "train and record a study: yours, or the project's",
+    "results": "tables and figures of a study, or of run folders",
+    "notebook": "write the notebook that walks through a study",
+    "robustness": "test a reader on harder input",
+    "benchmark": "measure speed and memory",
 }
 
 
@@ -28,7 +28,7 @@ def main() -> int:
     name, *arguments = sys.argv[1:] or ["--help"]
     if name in ("-h", "--help"):
         print("Usage: spanreader COMMAND [--help] [flags]\n")
-        print("\n".join(f"  {command:<11}{help}" for command, (_, help) in COMMANDS.items()))
+        print("\n".join(f"  {command:<11}{help}" for command, help in COMMANDS.items()))
         return 0
     if name == "--version":
         print("spanreader", __version__)
@@ -37,8 +37,8 @@ def main() -> int:
         print(f"Error: {name!r} is not a command. Use {', '.join(COMMANDS)}.", file=sys.stderr)
         return 1
     try:
-        with needing("training", "This command"):
-            script = importlib.import_module(f"spanreader.{COMMANDS[name][0]}")
+        with requiring_extra("training", "This command"):
+            script = importlib.import_module(f"spanreader.commands.{name}")
     except UserError as error:
         print("Error:", error, file=sys.stderr)
         return 1

@@ -1,25 +1,30 @@
-"""The one exception that stands for a user's mistake."""
+"""The one exception that stands for a user's mistake, and how its message names a setting."""
 
-import re
+import contextlib
+from collections.abc import Iterator
 
-# A flag, unless it stands in a command that is quoted in backticks.
-_FLAG = re.compile(r"`[^`]*`|(?<![^\s(])--(?P<off>no(?!_))?(?P<name>[a-z]\w*)")
+_naming_flags = False
 
 
 class UserError(ValueError):
-    """A fault in a file, a flag or a setting. Its message is one line: place, cause, remedy.
-
-    Messages are written with flags. In Python they read as the arguments of the same names.
-    """
-
-    names_flags = False  # true while a command runs
-
-    def __str__(self) -> str:
-        message = super().__str__()
-        return message if self.names_flags else _FLAG.sub(_as_argument, message)
+    """A fault in a file, a flag or a setting. Its message is one line: place, cause, remedy."""
 
 
-def _as_argument(flag: re.Match[str]) -> str:
-    if flag["name"] is None:
-        return flag[0]
-    return f"{flag['name']}=False" if flag["off"] else flag["name"]
+def option(name: str, value: object = None) -> str:
+    """A setting as the user would write it: a flag in a command, and an argument in Python."""
+    if not _naming_flags:
+        return name if value is None or value is True else f"{name}={value}"
+    if value is False:
+        return f"--no{name}"
+    return f"--{name}" if value is None or value is True else f"--{name}={value}"
+
+
+@contextlib.contextmanager
+def naming_flags(enabled: bool = True) -> Iterator[None]:
+    """Within this block, `option` writes settings as flags."""
+    global _naming_flags
+    before, _naming_flags = _naming_flags, enabled
+    try:
+        yield
+    finally:
+        _naming_flags = before

@@ -7,7 +7,7 @@ from spanreader.errors import UserError
 
 
 @contextlib.contextmanager
-def needing(extra: str, purpose: str) -> Iterator[None]:
+def requiring_extra(extra: str, purpose: str) -> Iterator[None]:
     """Put it round the imports. `extra` names a file of `requirements/`."""
     try:
         yield

@@ -10,8 +10,8 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from spanreader.errors import UserError
-from spanreader.extras import needing
+from spanreader.errors import UserError, option
+from spanreader.extras import requiring_extra
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 _MOST_THREADS = 1024
@@ -31,7 +31,7 @@ def usable_cores() -> int:
 
 def check_threads(threads: int | None) -> None:
     if threads is not None and not 1 <= threads <= _MOST_THREADS:
-        raise UserError(f"--threads must be from 1 to {_MOST_THREADS:,}, not {threads}.")
+        raise UserError(f"{option('threads')} must be from 1 to {_MOST_THREADS:,}, not {threads}.")
 
 
 def as_script(threads: int | None = None) -> None:
@@ -43,7 +43,7 @@ def as_script(threads: int | None = None) -> None:
 
 def require_tensorflow(purpose: str) -> None:
     """Fails before any work, without the wait for its import."""
-    with needing("training", purpose):
+    with requiring_extra("training", purpose):
         if importlib.util.find_spec("tensorflow") is None:
             raise ModuleNotFoundError(name="tensorflow")
 
@@ -51,7 +51,7 @@ def require_tensorflow(purpose: str) -> None:
 def load_keras(purpose: str) -> None:
     """Call it before importing anything that imports Keras."""
     claim_keras()
-    with needing("training", purpose):
+    with requiring_extra("training", purpose):
         if _script_start is not None:
             _script_start()
         _import_quietly()

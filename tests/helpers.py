@@ -10,7 +10,7 @@ import pytest
 from spanreader import Encoder, Reader, build_model, preset, storage, train_reader
 from spanreader.preprocessing.batches import Padder
 from spanreader.preprocessing.pairs import Pair
-from spanreader.preprocessing.vocabulary import WORD_LENGTH, Vocabulary
+from spanreader.preprocessing.vectors.vocabulary import WORD_LENGTH, Vocabulary
 
 ROOT = Path(__file__).parents[1]
 SAMPLE = ROOT / "sample"

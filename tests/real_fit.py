@@ -11,8 +11,8 @@ import keras
 import numpy as np
 
 from spanreader import build_model, storage
-from spanreader.experiments.declared import Study
-from spanreader.inference.keras_backend import KerasBackend
+from spanreader.experiments.study.declared import Study
+from spanreader.inference.backends.keras_backend import KerasBackend
 from spanreader.inference.network import Network
 from spanreader.preprocessing.batches import target_spans
 from spanreader.training.data import Sources, prepare_data

@@ -14,7 +14,7 @@ import pytest
 import spanreader
 from spanreader import Reader, layers, load_history, preset, storage, train_reader
 from spanreader.__main__ import COMMANDS
-from spanreader.experiments.tables import compare_runs
+from spanreader.experiments.reproduction.tables import compare_runs
 from spanreader.models.presets import PRESETS
 from tests.helpers import ROOT, assert_close, checkpoint
 
@@ -102,8 +102,8 @@ def interface():
                 for place, x in enumerate(inspect.signature(thing).parameters.values())
                 if x.kind != x.VAR_KEYWORD
             ]
-    for name, (module, _) in COMMANDS.items():
-        command = importlib.import_module(f"spanreader.{module}").define_flags()
+    for name in COMMANDS:
+        command = importlib.import_module(f"spanreader.commands.{name}").define_flags()
         found[f"spanreader {name}"] = sorted(command.flags)
     return found
 

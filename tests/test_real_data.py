@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from spanreader import Reader, evaluate_predictions, evaluate_reader
-from spanreader.inference.evaluation import score_texts
+from spanreader.evaluation.scoring import score_texts
 from spanreader.preprocessing.examples import read_examples
 from spanreader.preprocessing.pairs import gold_tokens
-from spanreader.preprocessing.tokens import TokenTable
+from spanreader.preprocessing.text.tokens import TokenTable
 from tests.helpers import SAMPLE, tiny, train_sample
 
 

@@ -8,24 +8,24 @@ from pathlib import Path
 import numpy as np
 
 from spanreader import storage
-from spanreader.errors import UserError
+from spanreader.errors import UserError, option
 from spanreader.inference.encoder import Encoder, selection
 from spanreader.inference.new_words import with_new_words
 from spanreader.inference.saved import SavedReader
 from spanreader.models.config import Config
 from spanreader.preprocessing import pairs as selecting
+from spanreader.preprocessing.augment.cropping import cropped
+from spanreader.preprocessing.augment.decoys import Decoys
+from spanreader.preprocessing.augment.negatives import Negatives
+from spanreader.preprocessing.augment.variation import Variation
 from spanreader.preprocessing.batches import Padder, training_batches
 from spanreader.preprocessing.cache import cached_tokens, cached_vectors
-from spanreader.preprocessing.collector import pausing_collection
-from spanreader.preprocessing.cropping import cropped
-from spanreader.preprocessing.decoys import Decoys
 from spanreader.preprocessing.examples import Example, read_examples
-from spanreader.preprocessing.files import explaining
-from spanreader.preprocessing.negatives import Negatives
+from spanreader.preprocessing.files import reporting_read_errors
+from spanreader.preprocessing.garbage_collection import pausing_collection
 from spanreader.preprocessing.split import split_validation
-from spanreader.preprocessing.tokens import TokenTable
-from spanreader.preprocessing.variation import Variation
-from spanreader.preprocessing.vocabulary import RESERVED, UNKNOWN, Vocabulary, fold
+from spanreader.preprocessing.text.tokens import TokenTable
+from spanreader.preprocessing.vectors.vocabulary import RESERVED, UNKNOWN, Vocabulary, fold
 from spanreader.training.teacher import teacher_digest, teacher_opinions
 from spanreader.training.widening import extends, widened
 
@@ -129,7 +129,7 @@ def describe_sources(sources: Sources) -> Described:
     """Names and digests, by which a resume knows its data."""
     described: Described = {}
     for flag in _FILES:
-        with explaining(path := getattr(sources, flag)):
+        with reporting_read_errors(path := getattr(sources, flag)):
             described[flag] = path and {"name": path.name, "sha256": storage.file_digest(path)}
     if sources.teacher is not None:
         name = ",".join(Path(member).name for member in sources.teacher.split(","))
@@ -161,7 +161,7 @@ def _usable(path: Path, config: Config, sources: Sources) -> tuple[list[Example]
         raise UserError(f"{path} has no answers. Training and validation need them.")
     if left_out := len(examples) - len(labelled) - len(taught):
         could = not config.no_answer and any(example.unanswerable for example in examples)
-        hint = " (--no_answer learns from the unanswerable ones)" if could else ""
+        hint = f" ({option('no_answer')} learns from the unanswerable ones)" if could else ""
         log.warning(
             "%s: %s questions have no answer, and are left out%s.", path, f"{left_out:,}", hint
         )

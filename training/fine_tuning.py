@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from spanreader.errors import UserError
+from spanreader.errors import UserError, option
 from spanreader.inference.saved import SavedReader
 from spanreader.models.config import Config, given, with_given
 from spanreader.models.settings import Role, settings_of
@@ -34,8 +34,9 @@ def check_same_network(config: Config, init_from: Path) -> None:
             was := getattr(saved, each.name)
         ):
             raise UserError(
-                f"The weights of {init_from} are for --{each.name}={was}. Leave that setting as it "
-                "is, or train without --init_from."
+                f"The weights of {init_from} are for {option(each.name, was)}. Leave that setting "
+                "as it "
+                f"is, or train without {option('init_from')}."
             )
 
 

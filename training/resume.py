@@ -3,10 +3,10 @@
 import dataclasses
 from typing import Any
 
-from spanreader.errors import UserError
+from spanreader.errors import UserError, option
 from spanreader.inference.saved import SHIPPED_FILE
 from spanreader.models.config import Config, given, with_given
-from spanreader.models.settings import Role, as_flag, settings_of
+from spanreader.models.settings import Role, settings_of
 from spanreader.training.data import Described, Sources
 from spanreader.training.run_folder import RunFolder
 
@@ -35,10 +35,12 @@ def resumed_config(folder: RunFolder, config: Config) -> Config:
     if config.examples_per_step != before.examples_per_step:
         fixed += ["batch_size", "accumulation_steps"]
     if fixed:
-        flags = " ".join(as_flag(name, getattr(before, name)) for name in fixed)
+        flags = " ".join(
+            option("model" if name == "preset" else name, getattr(before, name)) for name in fixed
+        )
         raise UserError(
-            f"{folder.path} holds a run with {flags.replace('--preset', '--model')}. "
-            "Repeat its settings to resume it, or choose another --run_dir."
+            f"{folder.path} holds a run with {flags}. "
+            f"Repeat its settings to resume it, or choose another {option('run_dir')}."
         )
     return with_given(config, config.to_dict())
 
@@ -62,8 +64,9 @@ def resumed_sources(
         was, source = before.get(flag), described.get(flag)
         if (was and was["sha256"]) != (source and source["sha256"]):
             raise UserError(
-                f"The content of --{flag} differs from what {folder.path} was trained with "
-                f"({was['name'] if was else 'none'}). Restore it, or choose another --run_dir."
+                f"The content of {option(flag)} differs from what {folder.path} was trained with "
+                f"({was['name'] if was else 'none'}). Restore it, or choose another "
+                f"{option('run_dir')}."
             )
     return sources, described
 

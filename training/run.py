@@ -9,21 +9,21 @@ from dataclasses import dataclass
 
 from tqdm.auto import tqdm
 
-from spanreader.errors import UserError
+from spanreader.errors import UserError, option
+from spanreader.inference.backends.keras_backend import KerasBackend
 from spanreader.inference.encoder import Encoder
-from spanreader.inference.keras_backend import KerasBackend
 from spanreader.inference.network import Network
-from spanreader.inference.saved import blaming
+from spanreader.inference.saved import reporting_damage
 from spanreader.models.span_model import AttentionFactory, build_model
 from spanreader.preprocessing.batches import batches_per_epoch
 from spanreader.training.data import TrainingData
-from spanreader.training.devices import Placement
 from spanreader.training.fine_tuning import TELLING_QUESTIONS, adds_a_skill
 from spanreader.training.reports import write_reports
 from spanreader.training.run_folder import Progress, RunFolder, kept_row
 from spanreader.training.schedule import Budget, Cadence, learning_rate
 from spanreader.training.signals import deferred_signals
-from spanreader.training.step import TrainingStep
+from spanreader.training.steps.devices import Placement
+from spanreader.training.steps.tensorflow_step import TrainingStep
 from spanreader.training.validation import calibrate, measure
 
 log = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ class Run:
         with self.placement.scope():
             model = build_model(config, self.data.vectors, self.attention)
         if self.data.start is not None:
-            with blaming("--init_from"):
+            with reporting_damage(option("init_from")):
                 self.data.start.copy_weights_to(model)
         self.update = TrainingStep(model, self.placement)
         # A plain twin is scored and saved: on one device, in float32, with the averaged weights.

@@ -11,7 +11,7 @@ import filelock
 import numpy as np
 
 from spanreader import storage
-from spanreader.errors import UserError
+from spanreader.errors import UserError, option
 from spanreader.inference.saved import FILE_NAME, SavedReader
 
 log = logging.getLogger(__name__)
@@ -54,11 +54,13 @@ class RunFolder:
     def read_settings(self) -> dict[str, Any] | None:
         """None if no run has begun here."""
         if self.path.exists() and not self.path.is_dir():
-            raise UserError(f"{self.path} is a file. Set --run_dir to a folder.")
+            raise UserError(f"{self.path} is a file. Set {option('run_dir')} to a folder.")
         if not self.settings_file.exists():
             for file in (self.reader_file, self.history_file, self.curves_file, self._latest):
                 if file.exists():
-                    raise UserError(f"{file} belongs to no run. Choose another --run_dir.")
+                    raise UserError(
+                        f"{file} belongs to no run. Choose another {option('run_dir')}."
+                    )
             return None
         settings = storage.read_json(self.settings_file)
         manifest = settings if isinstance(settings, dict) else {}
@@ -93,7 +95,8 @@ class RunFolder:
             lock = filelock.FileLock(self.path / ".lock", blocking=False).acquire()
         except filelock.Timeout:
             raise UserError(
-                f"Another process is training in {self.path}. Stop it, or choose another --run_dir."
+                f"Another process is training in {self.path}. Stop it, or choose another "
+                f"{option('run_dir')}."
             ) from None
         with lock:
             storage.remove_partial_files(self.path)
@@ -128,7 +131,7 @@ class RunFolder:
         if damaged:
             raise UserError(
                 f"{damaged} is damaged, and there is no whole checkpoint before it. The reader "
-                "there still answers; train in another --run_dir."
+                f"there still answers; train in another {option('run_dir')}."
             )
         return None
 

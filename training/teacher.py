@@ -9,7 +9,7 @@ from typing import Any
 from tqdm.auto import tqdm
 
 from spanreader import storage
-from spanreader.extras import needing
+from spanreader.extras import requiring_extra
 from spanreader.inference.reader import Reader
 from spanreader.inference.saved import FILE_NAME, SHIPPED, find_reader
 from spanreader.preprocessing.examples import Example
@@ -50,6 +50,6 @@ def _is_ours(teacher: str) -> bool:
 def _load(teacher: str) -> Any:
     if _is_ours(teacher):
         return Reader.load(*teacher.split(","))
-    with needing("teacher", f"{teacher} is no saved reader, and a hub model as teacher"):
+    with requiring_extra("teacher", f"{teacher} is no saved reader, and a hub model as teacher"):
         from spanreader.training.hub_reader import HubReader
     return HubReader(teacher)

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from spanreader.evaluation.metrics import score_answer
+from spanreader.evaluation.scoring import score_texts
 from spanreader.inference.calibration import RIGHT_F1, Calibration, are_unrelated
-from spanreader.inference.evaluation import score_texts
-from spanreader.inference.metrics import score_answer
 from spanreader.inference.network import Network
+from spanreader.preprocessing.augment.negatives import Negatives
 from spanreader.preprocessing.examples import Example
-from spanreader.preprocessing.negatives import Negatives
-from spanreader.preprocessing.tokens import TokenTable, covering
+from spanreader.preprocessing.text.tokens import TokenTable, covering
 
 
 def measure(network: Network, examples: Sequence[Example]) -> dict[str, float]:

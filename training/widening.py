@@ -9,7 +9,7 @@ import numpy as np
 from spanreader.errors import UserError
 from spanreader.inference.saved import SavedReader
 from spanreader.models.settings import as_flag
-from spanreader.preprocessing.vocabulary import RESERVED
+from spanreader.preprocessing.vectors.vocabulary import RESERVED
 
 log = logging.getLogger(__name__)
 

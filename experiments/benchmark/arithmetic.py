@@ -7,7 +7,7 @@ import numpy as np
 
 from spanreader.experiments.benchmark.workload import Workload
 from spanreader.preprocessing.batches import input_shapes, target_spans
-from spanreader.preprocessing.vocabulary import ALPHABET
+from spanreader.preprocessing.vectors.vocabulary import ALPHABET
 
 
 def training_flop(workload: Workload) -> float:

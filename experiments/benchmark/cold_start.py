@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import median
 
 from spanreader.experiments.benchmark.report import spread
-from spanreader.experiments.formats import Table
+from spanreader.experiments.study.table_formats import Table
 
 _PREDICT = [
     "-m",

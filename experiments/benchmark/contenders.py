@@ -13,7 +13,7 @@ from typing import Any
 
 from spanreader import runtime
 from spanreader.experiments.benchmark.workload import Workload
-from spanreader.inference.backend import LOGITS
+from spanreader.inference.backends.base import LOGITS
 from spanreader.preprocessing.batches import answering_batches
 
 Tasks = dict[str, Callable[[], float]]
@@ -26,10 +26,10 @@ def keras_reader(workload: Workload, stock: bool = False, narrow: bool = False) 
     if stock:
         os.environ["SPANREADER_NATIVE"] = "0"
     runtime.start_tensorflow(tuned=not stock)
-    from spanreader.inference.keras_backend import KerasBackend, parallel_tasks
+    from spanreader.inference.backends.keras_backend import KerasBackend, parallel_tasks
     from spanreader.models.span_model import build_model
-    from spanreader.training.devices import Placement
-    from spanreader.training.step import TrainingStep
+    from spanreader.training.steps.devices import Placement
+    from spanreader.training.steps.tensorflow_step import TrainingStep
 
     config = workload.config.replace(mixed_precision=narrow)
     placement = Placement.choose(config)

@@ -14,7 +14,7 @@ import numpy as np
 from tqdm import tqdm
 
 from spanreader.documents.collection import PASSAGES_READ, Collection
-from spanreader.documents.ranking import (
+from spanreader.documents.search.ranking import (
     SPANS_PER_PASSAGE,
     Candidate,
     Weights,
@@ -22,8 +22,8 @@ from spanreader.documents.ranking import (
     read_hits,
     shares,
 )
-from spanreader.experiments.formats import Table
-from spanreader.inference.metrics import score_answer
+from spanreader.evaluation.metrics import score_answer
+from spanreader.experiments.study.table_formats import Table
 from spanreader.inference.reader import Reader
 from spanreader.preprocessing.examples import Example
 

@@ -14,7 +14,7 @@ from onnxruntime.quantization import quantize_dynamic
 from onnxruntime.transformers.optimizer import optimize_model
 
 from spanreader import runtime
-from spanreader.inference.backend import LOGITS
+from spanreader.inference.backends.base import LOGITS
 from spanreader.training.hub_reader import HubReader
 
 _INPUTS = ("input_ids", "attention_mask")

@@ -12,11 +12,11 @@ from typing import Any
 
 from spanreader import runtime
 from spanreader.errors import UserError
+from spanreader.evaluation.scoring import score_texts
 from spanreader.experiments.benchmark.contenders import Tasks
 from spanreader.experiments.benchmark.process import Contender
 from spanreader.experiments.benchmark.report import spread
-from spanreader.experiments.formats import Table
-from spanreader.inference.evaluation import score_texts
+from spanreader.experiments.study.table_formats import Table
 from spanreader.inference.reader import Reader
 from spanreader.preprocessing.examples import Example
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from spanreader import storage
 from spanreader.errors import UserError
-from spanreader.extras import needing
+from spanreader.extras import requiring_extra
 
 _BINS = 10
 
@@ -45,7 +45,7 @@ def check_plot(path: storage.PathLike) -> None:
     """Refuses before the work what `plot_reliability` would fail on after it."""
     if Path(path).suffix.lower() not in (".png", ".pdf", ".svg"):
         raise UserError(f"Cannot draw {path}. End its name in .png, .pdf or .svg.")
-    with needing("training", "A plot"):
+    with requiring_extra("training", "A plot"):
         import matplotlib  # noqa: F401
 
 

@@ -4,7 +4,7 @@ from statistics import median
 from typing import Any
 
 from spanreader.experiments.benchmark.contenders import NARROW
-from spanreader.experiments.formats import markdown
+from spanreader.experiments.study.table_formats import markdown
 
 OURS, STOCK = "ours", "stock Keras"
 

@@ -19,7 +19,7 @@ import numpy as np
 from spanreader import runtime
 from spanreader.experiments.benchmark.contenders import Tasks
 from spanreader.experiments.benchmark.process import Contender, peak_bytes
-from spanreader.experiments.formats import Table
+from spanreader.experiments.study.table_formats import Table
 from spanreader.models.presets import preset
 from spanreader.preprocessing.batches import training_batches
 from spanreader.preprocessing.examples import read_examples
@@ -101,8 +101,8 @@ def _seconds(action: Callable[[], Any]) -> float:
 
 def _stepper(data: TrainingData, batches: Iterator[list[Pair]]) -> Callable[[], Any]:
     from spanreader.models.span_model import build_model
-    from spanreader.training.devices import Placement
-    from spanreader.training.step import TrainingStep
+    from spanreader.training.steps.devices import Placement
+    from spanreader.training.steps.tensorflow_step import TrainingStep
 
     step = TrainingStep(build_model(data.config, data.vectors), Placement.choose(data.config))
     feed = step.feed(batches, data.padder)

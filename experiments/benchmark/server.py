@@ -14,7 +14,7 @@ from statistics import median
 
 from spanreader.errors import UserError
 from spanreader.experiments.benchmark.report import spread
-from spanreader.experiments.formats import Table
+from spanreader.experiments.study.table_formats import Table
 from spanreader.inference.reader import Reader
 from spanreader.preprocessing.examples import Example
 

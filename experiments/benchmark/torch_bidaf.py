@@ -11,7 +11,7 @@ from spanreader.experiments.benchmark.workload import Workload
 from spanreader.models.config import Config
 from spanreader.preprocessing.batches import answering_batches, target_spans
 from spanreader.preprocessing.pairs import Pair
-from spanreader.preprocessing.vocabulary import ALPHABET
+from spanreader.preprocessing.vectors.vocabulary import ALPHABET
 
 
 class TorchBiDAF(nn.Module):

@@ -1,0 +1,196 @@
+"""Measures training and answering speed and peak memory, beside stock Keras and PyTorch.
+
+  spanreader benchmark bidaf sos
+  spanreader benchmark --run_dir=shipped
+  spanreader benchmark --documents
+
+Without names it takes every preset. With --run_dir it sets that reader beside a pretrained
+transformer instead. With --documents it measures `ask` and `serve`, with that reader or the shipped
+one. Keep the machine otherwise idle.
+"""
+
+import contextlib
+import importlib.util
+import logging
+import random
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from spanreader import runtime, storage
+from spanreader.commands.base import Command
+from spanreader.errors import UserError
+from spanreader.experiments.benchmark.arithmetic import native_flop, training_flop
+from spanreader.experiments.benchmark.cold_start import cold_start_table
+from spanreader.experiments.benchmark.contenders import (
+    NARROW,
+    keras_reader,
+    matrix_peak,
+    torch_reader,
+)
+from spanreader.experiments.benchmark.documents import measure_documents
+from spanreader.experiments.benchmark.peer import PEER, peer_table
+from spanreader.experiments.benchmark.process import Contender
+from spanreader.experiments.benchmark.report import OURS, STOCK, report
+from spanreader.experiments.benchmark.scaling import scaling_table
+from spanreader.experiments.benchmark.server import server_rows
+from spanreader.experiments.benchmark.workload import Workload
+from spanreader.experiments.machine import describe_machine
+from spanreader.experiments.study.table_formats import markdown
+from spanreader.inference.reader import Reader
+from spanreader.inference.saved import find_reader
+from spanreader.models.config import Config
+from spanreader.models.presets import PRESETS, preset
+from spanreader.models.settings import settings_of
+from spanreader.preprocessing.downloads import given_or_official
+from spanreader.preprocessing.examples import read_examples
+from spanreader.preprocessing.split import split_validation
+from spanreader.training.data import Sources, prepare_data
+
+log = logging.getLogger(__name__)
+
+
+def define_flags() -> Command:
+    command = Command(__doc__, takes_names=True)
+    command.flag("Data", "train_file", str, "Where batches come from. Unset: SQuAD, downloaded.")
+    command.flag("Data", "glove", str, "Word vectors. Unset: GloVe 6B 100d, downloaded.")
+    command.flag("Data", "cache_dir", str, "Unset: the user's cache.")
+    command.flag("Method", "rounds", int, "Times that each contender is timed, in turn.", 5)
+    command.flag("Method", "batches", int, "Batches in a round.", 3)
+    command.flag("Method", "scaling", bool, "Instead, measure growth with data, passage and batch.")
+    command.flag("Peer", "run_dir", str, "Instead, time this reader and --peer on whole questions.")
+    command.flag("Peer", "peer", str, "A Hugging Face model's name, or its folder.", PEER)
+    command.flag("Peer", "release", str, "Also time the shipped reader of this earlier checkout.")
+    command.flag("Peer", "data_file", str, "The questions. Unset: SQuAD dev, downloaded.")
+    command.flag("Peer", "questions", int, "How many to draw from it.", 1000)
+    command.flag("Documents", "documents", bool, "Instead, ask --questions of SQuAD's articles.")
+    command.flag("Documents", "choose_weights", bool, "Find ranking weights, on validation.")
+    command.flag("Output", "output", str, "Write every measurement to this JSON file.")
+    command.flag("Method", "settings", list, "Change the presets, as in maxout_pool=4,cell=gru.")
+    return command
+
+
+def measure(workload: Workload, rounds: int, peak: Contender) -> dict[str, Any]:
+    makers = {
+        OURS: partial(keras_reader, workload),
+        f"{OURS}, {NARROW}": partial(keras_reader, workload, narrow=True),
+        STOCK: partial(keras_reader, workload, stock=True),
+    }
+    if workload.config.preset == "bidaf" and importlib.util.find_spec("torch"):
+        makers["PyTorch, usual"] = partial(torch_reader, workload, usual=True)
+        makers["PyTorch, fastest"] = partial(torch_reader, workload)
+        makers[f"PyTorch, fastest, {NARROW}"] = partial(torch_reader, workload, narrow=True)
+    elif workload.config.preset == "bidaf":
+        log.warning("PyTorch is left out. Install the 'benchmark' extra to compare with it.")
+
+    with contextlib.ExitStack() as stack:
+        contenders = [
+            stack.enter_context(contextlib.closing(Contender(*x))) for x in makers.items()
+        ]
+        flop = {
+            "flop_per_example": training_flop(workload),
+            "native_flop_per_example": native_flop(workload),
+        }
+        for contender in contenders:
+            contender.await_warm_up()
+        for _ in range(rounds):
+            for task in (*peak.rates, "train", "answer"):
+                for contender in (peak, *contenders):
+                    contender.time_round(task)
+    return {
+        **flop,
+        "peak_flops": {name: rates[-rounds:] for name, rates in peak.rates.items()},
+        "contenders": {
+            c.name: {**c.rates, "peak_bytes": c.peak_bytes} for c in contenders if c.rates
+        },
+    }
+
+
+def _beside_peer(flags: Any) -> str:
+    reader = find_reader(flags.run_dir)
+    file = given_or_official(flags.data_file, "dev", flags.cache_dir)
+    examples = [x for x in read_examples(file) if x.answers and not x.is_blank]
+    examples = random.Random(0).sample(examples, min(flags.questions, len(examples)))
+    if len(examples) < flags.rounds:
+        raise UserError(f"Each round needs an answered question of {file}. Lower --rounds.")
+    release = flags.release and Path(flags.release).expanduser().resolve()
+    if release and not (release / "spanreader").is_dir():
+        raise UserError(f"{release} is not a checkout of spanreader. Check --release.")
+    table = markdown(peer_table(reader, flags.peer, release, examples, flags.rounds))
+    table += "\n" + markdown(cold_start_table(reader, release, flags.rounds))
+    return f"{describe_machine()}. {len(examples):,} questions. Peer: {flags.peer}.\n\n{table}"
+
+
+def _on_documents(flags: Any) -> str:
+    path = find_reader(flags.run_dir or "shipped")
+    train = read_examples(given_or_official(flags.train_file, "train", flags.cache_dir))
+    dev = read_examples(given_or_official(flags.data_file, "dev", flags.cache_dir))
+    pool = split_validation(train, "--train_file")[1] if flags.choose_weights else dev
+    if not (pool := [x for x in pool if x.answers and not x.is_blank]):
+        raise UserError("No question has an answer to score. Name another --data_file.")
+    questions = random.Random(0).sample(pool, min(flags.questions, len(pool)))
+    runtime.as_script(1)
+    reader = Reader.load(path, threads=1)
+    table = measure_documents(reader, train + dev, questions, bool(flags.choose_weights))
+    if not flags.choose_weights:
+        table = [*table, *server_rows(path, questions, flags.rounds)]
+    return (
+        f"{describe_machine()}. {len(questions):,} of {len(pool):,} questions.\n\n{markdown(table)}"
+    )
+
+
+def _settings(changes: Sequence[str]) -> dict[str, Any]:
+    """Read as `train.py` reads its flags."""
+    command = Command(None)
+    command.setting_flags(settings_of(Config))
+    command.flags(["benchmark", *(f"--{change}" for change in changes)])
+    return command.given(settings_of(Config))
+
+
+def benchmark(command: Command) -> None:
+    flags = command.flags
+    if min(flags.rounds, flags.batches, flags.questions) < 1:
+        raise UserError("--rounds, --batches and --questions must be at least 1.")
+    if sum(map(bool, (command.names or flags.output, flags.scaling, flags.run_dir))) > 1:
+        raise UserError("--scaling and --run_dir each stand alone, without presets or --output.")
+    if flags.documents or flags.choose_weights:
+        if command.names or flags.output or flags.scaling:
+            raise UserError("--documents stands alone, without presets, --scaling or --output.")
+        print(_on_documents(flags), end="")
+        return
+    runtime.require_tensorflow("This benchmark")
+    if flags.run_dir:
+        print(_beside_peer(flags), end="")
+        return
+    command.check_outputs(["output"], ["train_file", "glove"])
+    configs = [preset(name, **_settings(flags.settings or [])) for name in command.names or PRESETS]
+    glove = given_or_official(flags.glove, "glove", flags.cache_dir)
+    sources = Sources(given_or_official(flags.train_file, "train", flags.cache_dir), glove)
+    if flags.scaling:
+        print(f"{describe_machine()}.\n\n{markdown(scaling_table(sources))}", end="")
+        return
+    every_input = preset("bidaf", word_features=True)
+    data = prepare_data(every_input, sources, storage.cache_folder(flags.cache_dir))
+    runtime.start_tensorflow(tuned=False)
+
+    results: dict[str, Any] = {
+        "machine": describe_machine(),
+        "vectors": f"{glove.name}, {data.vectors.shape[1]}d",
+        "rounds": flags.rounds,
+        "presets": {},
+    }
+    with contextlib.closing(Contender("peak", matrix_peak)) as peak:
+        peak.await_warm_up()
+        for config in configs:
+            log.info("Timing %s.", config.preset)
+            workload = Workload.of(config, data, flags.batches)
+            results["presets"][config.preset] = measure(workload, flags.rounds, peak)
+            if flags.output:
+                storage.write_json(flags.output, results)
+    print(report(results), end="")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    command = define_flags()
+    return command.run(lambda: benchmark(command), arguments)

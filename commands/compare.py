@@ -1,0 +1,210 @@
+"""Tests whether B scores differently from A, by a paired bootstrap over passages.
+
+spanreader compare A B --data_file=dev-v1.1.json --report=differences.html
+
+A and B are each a predictions file, a run or saved reader, or a record (its folder, or the name of
+one of ours). Seeds of one system are joined by commas or by a quoted pattern: "runs/gru-seed-*".
+"""
+
+import glob
+import json
+import logging
+import math
+import os
+import sys
+import textwrap
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from spanreader import runtime
+from spanreader.commands.base import Command
+from spanreader.commands.data_flags import add_data_flags, data_options, find_data_file
+from spanreader.errors import UserError
+from spanreader.evaluation.comparison import compare
+from spanreader.evaluation.predictions import Prediction, read_predictions
+from spanreader.evaluation.report import write_report
+from spanreader.evaluation.scoring import best_answers, protect_inputs, read_scorable, score_texts
+from spanreader.evaluation.system import System
+from spanreader.experiments.study.records import RECORD_FILE, RESULTS, read_record, read_spans
+from spanreader.inference.reader import Reader, files_read
+from spanreader.inference.saved import SHIPPED, files_of, find_reader
+from spanreader.inference.search import Answer
+from spanreader.preprocessing.examples import Example
+from spanreader.storage import PathLike
+
+log = logging.getLogger(__name__)
+
+Source = Reader | PathLike
+
+
+def compare_systems(
+    a: Source | Sequence[Source],
+    b: Source | Sequence[Source],
+    data_file: PathLike,
+    *,
+    report: PathLike | None = None,
+    attention: Any = None,
+    threads: int | None = None,
+    columns: Mapping[str, str] | None = None,
+    score_anyway: bool = False,
+) -> dict[str, Any]:
+    """B minus A, as "f1_difference", "f1_interval" and "p_value", and the same for exact match.
+
+    Args:
+        a, b: each a `Reader`, a path or pattern as the command takes it, or a list of seeds.
+        report: where to write an HTML page about where they differ.
+        attention, threads: for `Reader.load`.
+        columns, score_anyway: as in `evaluate_reader`.
+    """
+    sides = [_seeds(a), _seeds(b)]
+    protect_inputs([report], [data_file, *_files(sides)])
+    examples = read_scorable(data_file, columns, score_anyway)
+
+    def predictions(seed: Reader | Path) -> Sequence[Prediction]:
+        if not isinstance(seed, Path):
+            return best_answers(seed, examples)
+        if _is_record(seed):
+            return _recorded_answers(seed, examples, data_file)
+        if _is_reader(seed):
+            return best_answers(Reader.load(seed, attention=attention, threads=threads), examples)
+        return read_predictions(seed, examples, data_file)
+
+    systems = [
+        System.of(", ".join(seeds), examples, {name: predictions(x) for name, x in seeds.items()})
+        for seeds in sides
+    ]
+    if report is not None:
+        write_report(report, data_file, *systems)
+    return compare(*systems)
+
+
+def _seeds(side: Source | Sequence[Source]) -> dict[str, Reader | Path]:
+    """By name. Every path is checked here, before any reader runs."""
+    seeds: dict[str, Reader | Path] = {}
+    sources = [side] if isinstance(side, str) or not isinstance(side, Sequence) else side
+    for number, source in enumerate(sources, start=1):
+        if isinstance(source, str | os.PathLike):
+            seeds |= _find(os.fspath(source))
+        else:
+            seeds[f"reader {number}"] = source
+    if not seeds:
+        raise UserError("A list of seeds is empty. Give at least one on each side.")
+    return seeds
+
+
+def _find(given: str) -> dict[str, Path]:
+    """A path that exists is itself, whatever commas or stars it holds."""
+    path = Path(given).expanduser()
+    if not given.strip():
+        raise UserError("The name of a system or a seed is empty. Give a path.")
+    if path.exists():
+        found = {given: path}
+    elif "," in given:
+        return {name: x for part in given.split(",") for name, x in _find(part.strip()).items()}
+    elif given == SHIPPED:
+        found = {given: find_reader(SHIPPED)}
+    else:
+        found = {name: Path(name) for name in sorted(glob.glob(str(path)))}
+        ours = sorted(glob.glob(f"{path}/{RECORD_FILE}", root_dir=RESULTS))
+        found = found or {str(Path(file).parent): (RESULTS / file).parent for file in ours}
+    if not found:
+        raise UserError(f"{given} is no predictions file, run, reader or record. Check the path.")
+    for each in filter(_is_reader, found.values()):
+        find_reader(each)
+    return found
+
+
+def _files(sides: Sequence[Mapping[str, Reader | Path]]) -> list[Path]:
+    files: list[Path] = []
+    for seed in (seed for seeds in sides for seed in seeds.values()):
+        if isinstance(seed, Path):
+            files += files_of(seed) if _is_reader(seed) else [seed, *seed.glob("*.json*")]
+        else:
+            files += files_read(seed)
+    return files
+
+
+def _is_record(path: Path) -> bool:
+    return (path / RECORD_FILE).is_file()
+
+
+def _is_reader(path: Path) -> bool:
+    return not _is_record(path) if path.is_dir() else path.suffix in (".npz", ".onnx")
+
+
+def _recorded_answers(
+    folder: Path, examples: Sequence[Example], data_file: PathLike
+) -> list[Answer]:
+    """A record holds only offsets, so its own score shows whether they are into this file."""
+    record, spans = read_record(folder), read_spans(folder)
+    if len(spans) == len(examples):
+        answers = [
+            Answer(example.passage[start:end], start, end, score=0.0)
+            for example, (start, end) in zip(examples, spans, strict=True)
+        ]
+        f1 = score_texts(examples, [answer.text or None for answer in answers])["f1"]
+        if math.isclose(f1, record["scores"]["dev"][record["main"]]["f1"]):
+            rule = "separate argmax" if record["main"] == "argmax" else "span search"
+            log.info("%s is a record, of answers by %s.", folder, rule)
+            return answers
+    raise UserError(
+        f"The record {folder} was not scored on {data_file}. Give its own --data_file, of "
+        f"{len(spans):,} questions, or name its run folder."
+    )
+
+
+def _text(result: Mapping[str, Any]) -> str:
+    """The seeds, a table, and the words."""
+    lines = []
+    for letter in "AB":
+        seeds = result[letter.lower()]["seed_f1"]
+        names = [f"{name} (F1 {f1:.2f})" for name, f1 in seeds.items()]
+        lines.append(f"{letter}: {'the mean of ' if len(names) > 1 else ''}{', '.join(names)}")
+    lines.append(f"\n{'':11}{'A':>8}{'B':>8}{'B - A':>8}{'95% interval':>20}{'p':>8}")
+    for label, key, p in (
+        ("F1", "f1", "p_value"),
+        ("Exact match", "exact_match", "exact_match_p_value"),
+    ):
+        interval = "{:+z.2f} to {:+z.2f}".format(*result[f"{key}_interval"])
+        lines.append(
+            f"{label:11}{result['a'][key]:8.2f}{result['b'][key]:8.2f}"
+            f"{result[f'{key}_difference']:+z8.2f}{interval:>20}{result[p]:8.3f}"
+        )
+    paragraphs = (result["verdict"], " ".join(result["notes"]))
+    return "\n\n".join(["\n".join(lines), *(textwrap.fill(each, 80) for each in paragraphs)])
+
+
+def define_flags() -> Command:
+    command = Command(__doc__, takes_names=True)
+    add_data_flags(command)
+    command.flag("Readers", "attention_class", str, "module:Class, if one was trained with it.")
+    command.flag("Readers", "threads", int, "CPU cores to use. Unset: all.")
+    command.flag("Output", "json", bool, "Print one JSON object.")
+    command.flag("Output", "report", str, "Write an HTML page about where they differ here.")
+    return command
+
+
+def print_comparison(command: Command) -> None:
+    flags = command.flags
+    if len(command.names) != 2:
+        raise UserError(
+            f"Name two systems, A and B, not {len(command.names)}. "
+            "Join seeds with commas, or put their pattern in quotes."
+        )
+    files, data_file = _files(list(map(_find, command.names))), find_data_file(command)
+    command.check_outputs(["report"], ["data_file"], [data_file, *files])
+    runtime.as_script(flags.threads)
+    a, b = command.names
+    options = {"report": flags.report, "attention": flags.attention_class, "threads": flags.threads}
+    result = compare_systems(a, b, data_file, **options, **data_options(command))
+    print(json.dumps(result) if flags.json else _text(result))
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    command = define_flags()
+    return command.run(lambda: print_comparison(command), arguments)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

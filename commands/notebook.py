@@ -1,0 +1,36 @@
+"""Writes a copy of the notebook, which walks through a small study, for you to run and change.
+
+spanreader notebook --output=study.ipynb
+"""
+
+import logging
+import shlex
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from spanreader import storage
+from spanreader.commands.base import Command
+from spanreader.errors import UserError
+
+log = logging.getLogger(__name__)
+
+
+def define_flags() -> Command:
+    command = Command(__doc__)
+    command.flag("Notebook", "output", str, "The new file.", "study.ipynb")
+    return command
+
+
+def copy_notebook(command: Command) -> None:
+    output = Path(command.flags.output).expanduser()
+    if output.exists():
+        raise UserError(f"{output} exists already. Open it, or name a new file with --output.")
+    with storage.replacing(output) as partial:
+        shutil.copyfile(Path(__file__).parents[1] / "experiments/results.ipynb", partial)
+    log.info("Open it with: jupyter lab %s", shlex.quote(str(output)))
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    command = define_flags()
+    return command.run(lambda: copy_notebook(command), arguments)

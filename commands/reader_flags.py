@@ -1,0 +1,49 @@
+"""The flags with which any command names its reader."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from spanreader import runtime
+from spanreader.commands.base import Command
+from spanreader.errors import UserError
+from spanreader.inference.reader import Reader
+from spanreader.inference.saved import SHIPPED_FILE, files_of
+
+_FLAGS = {
+    "run_dir": (list, "A run or saved reader; several for an ensemble. Unset: the shipped one."),
+    "weights": (list, "A number for each member of an ensemble. Unset: equal."),
+    "glove": (str, "Word vectors, for the words that the reader lacks."),
+    "attention_class": (str, "module:Class, for a reader with your own attention."),
+    "max_answer_tokens": (int, "The longest answer. Unset: the reader's own."),
+    "threads": (int, "CPU cores to use. Unset: all."),
+}
+
+
+def add_reader_flags(command: Command) -> None:
+    for name, (kind, help) in _FLAGS.items():
+        command.flag("Reader", name, kind, help)
+
+
+def load_reader(command: Command, paths: Sequence[str] | None = None) -> Reader:
+    """`paths` stand in for --run_dir."""
+    flags = command.flags
+    try:
+        weights = flags.weights and list(map(float, flags.weights))
+    except ValueError:
+        raise UserError(f"--weights must be numbers, not {','.join(flags.weights)}.") from None
+    runtime.as_script(flags.threads)
+    return Reader.load(
+        *paths or flags.run_dir or [],
+        max_answer_tokens=flags.max_answer_tokens,
+        attention=flags.attention_class,
+        threads=flags.threads,
+        weights=weights,
+        glove=flags.glove,
+    )
+
+
+def reader_files(command: Command) -> list[Path]:
+    """What no output may replace."""
+    flags = command.flags
+    files = [file for path in flags.run_dir or [] for file in files_of(path)]
+    return [SHIPPED_FILE, *files, *([Path(flags.glove).expanduser()] if flags.glove else [])]

@@ -1,0 +1,107 @@
+"""Serves a reader over HTTP, with a web page for trying it.
+
+spanreader serve --documents=notes/
+spanreader serve --run_dir=runs/bidaf,runs/dcn
+
+Several readers answer side by side on the page. The first one answers everything else.
+"""
+
+import ipaddress
+import logging
+import socket
+import threading
+import time
+from collections.abc import Sequence
+
+from spanreader.commands.ask import add_collection_flags
+from spanreader.commands.base import Command
+from spanreader.commands.reader_flags import add_reader_flags, load_reader
+from spanreader.documents.collection import Collection, existing
+from spanreader.errors import UserError, naming_flags
+from spanreader.extras import requiring_extra
+
+log = logging.getLogger(__name__)
+
+_LEAST_PAUSE = 2  # seconds between two looks at the folder
+_LAST_REQUESTS = 30  # seconds that they get after SIGTERM
+
+
+def define_flags() -> Command:
+    command = Command(__doc__)
+    command.flag("Server", "host", str, "The address to listen on.", "127.0.0.1")
+    command.flag("Server", "port", int, "The port; 0 takes any that is free.", 8000)
+    add_collection_flags(command)
+    add_reader_flags(command)
+    command.flags["run_dir"].help = "One or more runs or saved readers. Unset: the shipped one."
+    command.flags["weights"].help = "Not used: several readers answer apart, not as an ensemble."
+    return command
+
+
+def serve(command: Command) -> None:
+    with requiring_extra("serve", "The server"):
+        import uvicorn
+
+        from spanreader.serving.routes import create_app
+
+    flags, documents = command.flags, None
+    if flags["run_dir"].present > 1:
+        raise UserError("--run_dir is given twice. List the readers in one, with commas between.")
+    if flags.weights is not None:
+        raise UserError("The server's readers are not an ensemble. Leave --weights out.")
+    if flags.documents is not None:
+        existing(flags.documents)
+    elif flags.index is not None:
+        raise UserError("--index keeps the index of --documents. Give both.")
+    with _listener(flags.host, flags.port) as listener:
+        readers = {path: load_reader(command, [path]) for path in flags.run_dir or ["shipped"]}
+        if flags.documents is not None:
+            first = next(iter(readers.values()))
+            documents = Collection(flags.documents, flags.index, reader=first)
+            threading.Thread(target=_follow, args=[documents], daemon=True).start()
+
+        address, port = listener.getsockname()[:2]
+        name = f"[{address}]" if ":" in address else address
+        # Otherwise a web site could point its own name at this machine, and read the answers.
+        hosts = ["localhost", name] if ipaddress.ip_address(address).is_loopback else None
+        if hosts is None:
+            log.warning("There is no password: whoever can reach this machine can ask it.")
+        config = uvicorn.Config(
+            create_app(readers, documents, hosts),
+            log_level="warning",
+            timeout_graceful_shutdown=_LAST_REQUESTS,
+        )
+        print(f"Serving on http://{name}:{port}", flush=True)
+        with naming_flags(False):  # A client sends fields, not flags.
+            uvicorn.Server(config).run([listener])
+
+
+def _listener(host: str, port: int) -> socket.socket:
+    if not 0 <= port < 2**16:
+        raise UserError(f"--port must be from 0 to 65535, not {port}.")
+    if not host:  # as from an unset shell variable, which would open every address
+        raise UserError("--host is empty. Give an address, or leave it out.")
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise UserError(f"Cannot listen: {error.strerror}. Change --port or --host.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply waits 40 ms
+    return listener
+
+
+def _follow(documents: Collection) -> None:
+    """Updates the index for as long as the server runs."""
+    while True:
+        time.sleep(_LEAST_PAUSE)
+        started, files = time.thread_time(), documents.files
+        try:
+            documents.update()
+            if documents.files == files:  # looking at a large folder gets a twentieth of a core
+                time.sleep(20 * (time.thread_time() - started))
+        except (OSError, UserError) as error:
+            log.warning("The index was not updated: %s", error)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    command = define_flags()
+    return command.run(lambda: serve(command), arguments)

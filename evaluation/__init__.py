@@ -1,0 +1,1 @@
+"""The official scores, their intervals, paired tests and the error report."""

@@ -1,0 +1,1 @@
+"""The published figures, and the tables that set our runs beside them."""

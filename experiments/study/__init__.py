@@ -1,0 +1,1 @@
+"""A study file, its plan, its jobs, and their records and tables."""

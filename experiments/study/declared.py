@@ -1,0 +1,196 @@
+"""The runs and ensembles that a study file declares. `experiments.toml` is the project's own."""
+
+import graphlib
+import itertools
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from spanreader.errors import UserError
+from spanreader.experiments.reproduction.published import PUBLISHED, REPORTS
+from spanreader.experiments.study.records import RESULTS
+from spanreader.experiments.study.study_file import Entry, nearest, read_entries
+from spanreader.models.config import Config
+from spanreader.models.presets import PRESETS, preset
+from spanreader.preprocessing.formats.columns import Columns
+from spanreader.storage import PathLike
+from spanreader.training.fine_tuning import fine_tuning_config
+from spanreader.training.schedule import Budget
+
+OURS = Path(__file__).parents[1] / "experiments.toml"
+
+
+@dataclass(frozen=True)
+class Files:
+    """What is unset is downloaded; validation is then a part of train."""
+
+    train_file: Path | None = None
+    validation_file: Path | None = None
+    data_file: Path | None = None
+    glove: Sequence[str] = ()
+    columns: Mapping[str, str] | None = None
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """One run: an entry at one point of its grid, with one seed."""
+
+    name: str
+    entry: str
+    variant: str  # the name without the seed
+    swept: dict[str, Any]  # the point of the grid
+    config: Config
+    budget: Budget
+    files: Files
+    main: str  # the rule that picks its spans: "search" or "argmax"
+    # What else decides the weights: built `vectors`, `init_from`, `teacher`, `attention_class`.
+    recipe: dict[str, str] = field(default_factory=dict)
+    about_minutes: float | None = None
+    evaluations: int = 6
+    row: str | None = None  # of `published.py`
+    against: str | None = None  # the entry from which this one takes a piece away
+    trial: bool = False  # shown by its validation score, unless that gets it chosen
+    claim: str = ""  # what a report says of the change
+    predicts: str | None = None  # the claim as `ablations.verdict` can test it
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        """Its place in the tables."""
+        keys = ("entry", "variant", "swept", "row", "against", "trial")
+        return {key: getattr(self, key) for key in keys}
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    name: str
+    members: list[str]
+    weighted: bool  # by validation F1
+
+
+class Study:
+    """`files` replace those that the entries name."""
+
+    def __init__(self, file: PathLike | None = None, **files: Any) -> None:
+        self.file = Path(OURS if file is None else file).expanduser()
+        self.is_ours = self.file.resolve() == OURS.resolve()
+        folder, name = self.file.parent, self.file.stem
+        self.results_dir = RESULTS if self.is_ours else folder / "results" / name
+        self.runs_dir = Path("runs", name) if self.is_ours else folder / "runs" / name
+
+        self._entries, self._given = read_entries(self.file), files
+        self._names = {x: [run for run, *_ in self._runs(x)] for x in self._entries}
+        self.declared: dict[str, Experiment | Ensemble] = {}
+        for entry in self._entries:
+            try:
+                self._declare(entry)
+            except UserError as error:
+                message = re.sub(r"^--(\w+ must|columns)", r"\1", str(error))
+                raise UserError(f"{self.file}, [{entry}]: {message}") from None
+        try:
+            graphlib.TopologicalSorter({x: self.needs(x) for x in self.declared}).prepare()
+        except graphlib.CycleError as error:
+            circle = " and ".join(dict.fromkeys(error.args[1]))
+            raise UserError(f"{self.file}: {circle} start from each other. Change one.") from None
+
+    @property
+    def runs(self) -> list[Experiment]:
+        return [each for each in self.declared.values() if isinstance(each, Experiment)]
+
+    def named(self, name: str) -> list[str]:
+        """The runs that a name stands for: an entry's, a variant's seeds, or a single one."""
+        everything = [run for runs in self._names.values() for run in runs]
+        found = [run for run in everything if name in (run, run.rpartition("-seed=")[0])]
+        if found := self._names.get(name, found):
+            return found
+        raise UserError(f"There is no experiment {name!r}. {nearest(name, self._entries)}")
+
+    def needs(self, name: str) -> list[str]:
+        """What must be finished first."""
+        if isinstance(each := self.declared[name], Ensemble):
+            return each.members
+        sources = (each.recipe.get(key) for key in ("init_from", "teacher"))
+        return [source for source in sources if source in self.declared]
+
+    def beside(self, name: str) -> str:
+        """The file of that name beside the study, if there is one."""
+        path = self.file.parent / Path(name).expanduser()
+        return str(path) if path.exists() else name
+
+    def _runs(self, name: str) -> Iterator[tuple[str, str, dict[str, Any], int]]:
+        """Each run's name, variant, point of the grid, and seed."""
+        entry = self._entries[name] if "members" not in self._entries[name] else {"grid": {}}
+        for values in itertools.product(*entry["grid"].values()):
+            swept = dict(zip(entry["grid"], values, strict=True))
+            variant = "-".join([name, *(f"{key}={x}".lower() for key, x in swept.items())])
+            for seed in entry.get("seeds", [entry.get("seed", 0)]):
+                yield variant + f"-seed={seed}" * ("seeds" in entry), variant, swept, seed
+
+    def _declare(self, name: str) -> None:
+        entry = self._entries[name]
+        if "members" in entry:
+            members = [run for member in entry["members"] for run in self.named(member)]
+            homes = [self._entries[x] for x, runs in self._names.items() if {*runs} & {*members}]
+            if any("members" in home for home in homes):
+                raise UserError("members names an ensemble. Name the runs in it.")
+            if len({self._files(home).data_file for home in homes}) > 1:
+                raise UserError("members are scored on different files. Give them one data_file.")
+            self.declared[name] = Ensemble(name, members, entry.get("weighted", False))
+            return
+        if (against := entry.get("against", name)) not in self._entries:
+            raise UserError(
+                f"against names no entry {against!r}. {nearest(against, self._entries)}"
+            )
+        keys = entry.keys() & {"about_minutes", "evaluations", "against", "claim", "predicts"}
+        optional: Entry = {key: entry[key] for key in keys} | {
+            "row": entry.get("row", name if self.is_ours and name in PUBLISHED else None),
+            "trial": entry.get("trial", False) or bool(entry["grid"]),
+        }
+        for run, variant, swept, seed in self._runs(name):
+            config = self._config(entry, entry["settings"] | swept | {"seed": seed})
+            limits = [entry.get(key) for key in ("epochs", "steps", "minutes")]
+            usual = PRESETS.get(config.preset, PRESETS["sos"]).epochs
+            budget = Budget(*limits) if any(limits) else Budget(epochs=usual)
+            main = "argmax" if self.is_ours and config.preset in REPORTS else "search"
+            files, recipe = self._files(entry), self._recipe(entry, config)
+            self.declared[run] = Experiment(
+                run, name, variant, swept, config, budget, files, main, recipe, **optional
+            )
+
+    def _config(self, entry: Entry, settings: dict[str, Any]) -> Config:
+        if "preset" in entry:
+            return preset(entry["preset"], **settings)
+        if "init_from" not in entry or entry["init_from"] in self._entries:
+            raise UserError('preset is missing. Add one, such as preset = "sos", or use like.')
+        return fine_tuning_config(self.beside(entry["init_from"]), **settings)
+
+    def _recipe(self, entry: Entry, config: Config) -> dict[str, str]:
+        recipe = {"vectors": "built"} if entry.get("vectors") == "built" else {}
+        if config.attention == "custom":
+            if "attention_class" not in entry:
+                raise UserError('A custom attention needs attention_class = "module:Class".')
+            recipe["attention_class"] = entry["attention_class"]
+        for key in entry.keys() & {"init_from", "teacher"}:
+            source = entry[key]
+            runs = self._names.get(source, [source])
+            if "seeds" in self._entries.get(source, {}):  # each seed goes on from its own
+                runs = [run for run in runs if run.endswith(f"-seed={config.seed}")]
+            if len(runs) != 1 or "members" in self._entries.get(source, {}):
+                raise UserError(
+                    f"{key} = {source!r} is not one run of this seed. Name one in full."
+                )
+            recipe[key] = runs[0]
+        return recipe
+
+    def _files(self, entry: Entry) -> Files:
+        keys = entry.keys() & {"train_file", "validation_file", "data_file"}
+        named: dict[str, Any] = {key: self._data_path(entry[key]) for key in keys}
+        glove = entry.get("glove", [])
+        named["glove"] = [self.beside(x) for x in ([glove] if isinstance(glove, str) else glove)]
+        Columns(entry.get("columns"))  # which checks them
+        return Files(**named | self._given, columns=entry.get("columns"))
+
+    def _data_path(self, name: str) -> Path:
+        is_release = re.fullmatch(r"squad-\d\.\d", name)
+        return Path(name) if is_release else self.file.parent / Path(name).expanduser()

@@ -1,0 +1,10 @@
+from .attention.coattention import Coattention as Coattention
+from .attention.dot import BilinearAttention as BilinearAttention
+from .attention.dot import DotAttention as DotAttention
+from .attention.flow import AttentionFlow as AttentionFlow
+from .attention.match_lstm import MatchLSTM as MatchLSTM
+from .attention.matching import MultiPerspectiveMatching as MultiPerspectiveMatching
+from .contracts import Attended as Attended
+from .contracts import Tensor as Tensor
+from .features import join as join
+from .masking import masked_softmax as masked_softmax

@@ -1,0 +1,1 @@
+"""Makes more of the training data: crops, negatives, decoys and varied text."""

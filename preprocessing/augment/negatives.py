@@ -1,0 +1,115 @@
+"""Passages that do not hold a question's answer, for one softmax over several.
+
+After Clark and Gardner (2018). The hard ones are those of its article that share its rarest words.
+"""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from spanreader.preprocessing.augment.randomness import seeded
+from spanreader.preprocessing.examples import Example
+from spanreader.preprocessing.pairs import Pair
+from spanreader.preprocessing.text.tokens import TokenTable
+from spanreader.preprocessing.text.traits import traits
+from spanreader.preprocessing.text.windows import windows
+
+_HARD, _ORDINARY = 4, 4  # candidates for each question: by overlap, and by chance
+_FOREIGN = 0.15  # the share that comes from another row of the batch, and so from any article
+_GROUP = 200  # the most stretches that count as one article
+_SALT = 1_000_001
+
+
+class Stretch(NamedTuple):
+    """A passage, or one window of a long one."""
+
+    text: str
+    forms: np.ndarray
+
+
+class Negatives:
+    def __init__(self, table: TokenTable) -> None:
+        self._table = table
+        self._stems = traits(table.forms)[:, 2]
+        counts = np.bincount(self._stems[table.arrays["forms"]])
+        self._rarity = 1 / np.maximum(counts, 1)
+
+    def candidates(self, examples: Sequence[Example], size: int) -> list[list[Stretch]]:
+        """For each example, stretches of at most `size` tokens that lack its answers' text."""
+        found: list[list[Stretch]] = [[] for _ in examples]
+        random = np.random.default_rng(_SALT)
+        for numbers, stretches in self._articles(examples, size):
+            words = np.unique(self._stems[np.concatenate([x.forms for x in stretches])])
+            present = np.array([np.isin(words, self._stems[x.forms]) for x in stretches]).T
+            weighted = present * np.log((1 + len(stretches)) / present.sum(axis=1, keepdims=True))
+            folded = [stretch.text.casefold() for stretch in stretches]
+            for number in numbers:
+                example = examples[number]
+                asked = np.unique(self._stems[self._table[example.question].forms])
+                rows = words.searchsorted(asked).clip(max=len(words) - 1)
+                ranked = np.argsort(
+                    -weighted[rows[words[rows] == asked]].sum(axis=0), kind="stable"
+                )
+                held = [text.casefold() for text in example.answers or [example.passage.strip()]]
+                free = [n for n in ranked.tolist() if not any(x in folded[n] for x in held)]
+                chosen = free[:_HARD] + random.permutation(free[_HARD:])[:_ORDINARY].tolist()
+                found[number] = [stretches[n] for n in chosen]
+        return found
+
+    def _articles(
+        self, examples: Sequence[Example], size: int
+    ) -> Iterator[tuple[list[int], list[Stretch]]]:
+        """Examples' numbers, with the stretches of their article. Untitled passages are one."""
+        articles: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for number, example in enumerate(examples):
+            if not example.is_blank:
+                articles[example.title][example.passage].append(number)
+        numbers: list[int] = []
+        stretches: list[Stretch] = []
+        for passages in articles.values():
+            for count, (passage, askers) in enumerate(passages.items(), start=1):
+                tokens = self._table[passage]
+                numbers += askers
+                for read, _ in windows(len(tokens), size):
+                    text = passage[tokens.offsets[read][0, 0] : tokens.offsets[read][-1, 1]]
+                    stretches.append(Stretch(text, tokens.forms[read]))
+                # An article that is too small to choose from joins the next.
+                if len(stretches) >= (_HARD if count == len(passages) else _GROUP):
+                    yield numbers, stretches
+                    numbers, stretches = [], []
+        if numbers:
+            yield numbers, stretches
+
+    def sampled(
+        self, batches: Iterable[list[Pair]], mean: float, seed: int, first_step: int
+    ) -> Iterator[list[Pair]]:
+        """Leaves each row `mean` of its `others` on average. They depend on seed and step alone."""
+        for batch, random in seeded(batches, seed, first_step, _SALT):
+            yield [self._sample(pair, batch, int(mean + random.random()), random) for pair in batch]
+
+    def _sample(
+        self, pair: Pair, batch: list[Pair], count: int, random: np.random.Generator
+    ) -> Pair:
+        chosen = [pair.others[n] for n in random.permutation(len(pair.others))[:count]]
+        if count and random.random() < _FOREIGN:
+            foreign = batch[random.integers(len(batch))].passage
+            first, last = pair.spans[0] if pair.spans else (0, -1)
+            if not np.isin(pair.passage[first : last + 1], foreign).all():
+                chosen[:1] = [foreign]
+        # As long as the row's own passage, so that length gives nothing away.
+        others = (self._likeliest(x, pair.question, len(pair.passage), random) for x in chosen)
+        return dataclasses.replace(pair, others=tuple(others))
+
+    def _likeliest(
+        self, passage: np.ndarray, question: np.ndarray, size: int, random: np.random.Generator
+    ) -> np.ndarray:
+        """`size` tokens that hold the rarest of the question's words."""
+        stems = self._stems[passage]
+        centre = np.argmax(
+            (stems[:, None] == self._stems[question]).any(axis=1) * self._rarity[stems]
+        )
+        start = max(0, min(int(centre - random.integers(size)), len(passage) - size))
+        return passage[start : start + size]

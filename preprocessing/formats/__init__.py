@@ -1,0 +1,1 @@
+"""Reads SQuAD, MRQA, tables and annotation tools' exports into rows."""

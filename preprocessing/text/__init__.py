@@ -1,0 +1,1 @@
+"""Splits text into tokens and windows, and describes each word."""

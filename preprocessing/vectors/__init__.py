@@ -1,0 +1,1 @@
+"""Reads, trims and builds word vectors."""

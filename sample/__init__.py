@@ -1,0 +1,1 @@
+"""Model-written toy data, for smoke runs and tests."""

@@ -1,0 +1,74 @@
+"""The reader inside the package."""
+
+import json
+import re
+import shutil
+
+import pytest
+
+from spanreader import Reader, evaluate_reader, fine_tuning_config, train_reader
+from spanreader.experiments.study.records import load_records
+from spanreader.inference.saved import SHIPPED_FILE, SavedReader, find_reader
+from tests.helpers import ROOT, SAMPLE
+from tests.processes import succeed
+
+PASSAGE = (
+    "The ferry leaves from Bergen at noon. It was built in 1987 by a Danish yard, and carries "
+    "420 passengers. On Friday the crossing was cancelled because of a storm."
+)
+
+
+@pytest.fixture(scope="module")
+def reader():
+    return Reader.load()
+
+
+def test_it_is_small_and_is_the_recorded_run():
+    assert SHIPPED_FILE.stat().st_size <= 45e6
+    config = SavedReader.read("shipped").config
+    assert config == config.replace(**load_records()["fast_reader_final"]["config"])
+
+
+def test_it_answers_ordinary_questions(reader):
+    expected = {
+        "Where does the ferry leave from?": "Bergen",
+        "When was the ferry built?": "1987",
+        "How many passengers does it carry?": "420",
+    }
+    assert {question: reader.answer(question, PASSAGE).text for question in expected} == expected
+
+
+def test_it_takes_careless_typing_and_knows_when_there_is_no_answer(reader):
+    careless = reader.answer("when was the ferry built", PASSAGE.lower(), min_confidence=0.5)
+    assert careless.text == "1987"
+    assert reader.answer("Who is the CEO of Microsoft?", "Bananas.").confidence < 0.05
+    assert reader.answer("Who composed Turandot?", PASSAGE, min_confidence=0.2) is None
+
+
+def test_the_scripts_use_it_without_a_run_dir(reader):
+    flags = ["--question=When was the ferry built?", f"--context={PASSAGE}"]
+    assert succeed("predict", *flags).stdout == "1987\n"
+    scores = json.loads(succeed("evaluate", f"--data_file={SAMPLE / 'dev.json'}").stdout)
+    assert scores == evaluate_reader(reader, SAMPLE / "dev.json")
+
+
+def test_a_users_own_folder_of_that_name_comes_first(trained, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(trained, "shipped")
+    assert find_reader("shipped").resolve() == tmp_path / "shipped" / "reader.npz"
+    assert len(Reader.load().encoder.words) > 50_000
+
+
+def test_it_can_be_fine_tuned(tmp_path):
+    options = dict(train_file=SAMPLE / "train.json", max_steps=20, evaluations=1)
+    config = fine_tuning_config("shipped", batch_size=8)
+    before, after = train_reader(config, tmp_path, init_from="shipped", **options)
+    assert after["validation_loss"] < before["validation_loss"]
+
+
+def test_its_card_gives_its_true_score(reader, real_data):
+    scores = evaluate_reader(reader, real_data / "squad/dev-v1.1.json")
+    card = (ROOT / "docs/shipped-reader.md").read_text()
+    stated = map(float, re.search(r"\| 10,570 \| (\S+) / (\S+) \|", card).groups())
+    # An int8 graph rounds a little differently on each kind of CPU.
+    assert [scores["f1"], scores["exact_match"]] == pytest.approx(list(stated), abs=0.2)

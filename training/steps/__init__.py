@@ -1,0 +1,1 @@
+"""The training step of each Keras backend."""

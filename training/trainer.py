@@ -1,0 +1,188 @@
+"""Trains a reader from files: the function behind `train.py`."""
+
+import contextlib
+import dataclasses
+import logging
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from spanreader import runtime, storage
+from spanreader.errors import UserError, option
+from spanreader.inference.network import DivergedError
+from spanreader.inference.saved import find_reader
+from spanreader.models.config import Config, given, with_given
+from spanreader.models.presets import PRESETS
+from spanreader.models.settings import as_flag, settings_of
+from spanreader.models.stages import named_attention
+from spanreader.preprocessing.downloads import given_or_official, glove_width
+from spanreader.training.data import (
+    Described,
+    Sources,
+    TrainingData,
+    describe_sources,
+    prepare_data,
+)
+from spanreader.training.fine_tuning import check_same_network, epochs_for, fitted_to, report_gain
+from spanreader.training.resume import resumed_config, resumed_sources, with_changes
+from spanreader.training.run_folder import History, RunFolder
+from spanreader.training.schedule import Budget, Cadence
+
+if TYPE_CHECKING:
+    from spanreader.models.span_model import AttentionFactory
+    from spanreader.training.steps.devices import Placement
+
+log = logging.getLogger(__name__)
+
+
+def train_reader(
+    config: Config,
+    run_dir: storage.PathLike,
+    *,
+    train_file: storage.PathLike | None = None,
+    glove: storage.PathLike | None = None,
+    validation_file: storage.PathLike | None = None,
+    init_from: storage.PathLike | None = None,
+    epochs: float | None = None,
+    max_steps: int | None = None,
+    max_minutes: float | None = None,
+    evaluations: int = Cadence.evaluations,
+    checkpoint_seconds: float = Cadence.checkpoint_seconds,
+    cache_dir: storage.PathLike | None = None,
+    attention: "AttentionFactory | str | None" = None,
+    strategy: Any = None,
+    teacher: str | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> History:
+    """Trains in `run_dir`, or resumes or extends the run there, and returns its history.
+
+    The arguments are `train.py`'s flags. Without a budget, the preset's own epochs apply.
+
+    Args:
+        init_from: a saved reader to fine-tune. Take `config` from `fine_tuning_config`.
+        attention: makes your own attention layer, when `config.attention` is "custom". Give its
+            class, or "module:Class".
+        strategy: a `tf.distribute.Strategy`, to train on several devices or workers.
+        teacher: saved readers with commas between them, or a Hugging Face model, to distil.
+        columns: other names that the data files use, such as {"passage": "body"}.
+    """
+    budget = Budget(epochs, max_steps, max_minutes)
+    cadence = Cadence(evaluations, checkpoint_seconds)
+    folder, chosen = RunFolder(run_dir), given(config)
+    if width := glove_width(glove):
+        config = config.replace(glove_size=width)
+    config, stored = resumed_config(folder, config), folder.read_settings()
+    _warn_of_ignored(with_given(config, chosen))
+    start = None if init_from is None else find_reader(init_from)
+    if start is not None and stored is None:
+        check_same_network(config, start)
+
+    runtime.load_keras("Training")
+    from spanreader.models.span_model import check_attention
+    from spanreader.training.steps.devices import Placement, explaining_device_faults
+
+    factory = named_attention(attention)
+    check_attention(config, factory)
+    is_chief = Placement.choose(config, strategy).is_chief
+    sources = Sources(
+        given_or_official(train_file, "train", cache_dir),
+        None if start and glove is None else given_or_official(glove, "glove", cache_dir),
+        None if validation_file is None else given_or_official(validation_file, "dev", cache_dir),
+        start,
+        teacher and str(teacher),
+        columns,
+    )
+    with contextlib.ExitStack() as stack, explaining_device_faults():
+        if stored is not None and is_chief:
+            stack.enter_context(folder.locked())
+        sources, described = resumed_sources(folder, sources, describe_sources(sources))
+        data = prepare_data(config, sources, storage.cache_folder(cache_dir))
+        if budget == Budget():
+            budget = _usual_budget(data, stored)
+        if start is not None:
+            data = dataclasses.replace(data, config=fitted_to(len(data.pairs), budget, data.config))
+        if stored is None and is_chief:  # a new folder is made only once the data has proved good
+            stack.enter_context(folder.locked())
+            if folder.read_settings() is not None:
+                raise UserError(
+                    f"Another process began a run in {folder.path}. Choose another "
+                    f"{option('run_dir')}."
+                )
+        placement = Placement.choose(data.config, strategy)
+        return _train(folder, data, described, budget, cadence, placement, factory)
+
+
+def _warn_of_ignored(config: Config) -> None:
+    if (
+        given(config) == config.to_dict().keys()
+    ):  # made whole, as from a file: nothing was singled out
+        return
+    for each in settings_of(Config):
+        if each.name in given(config) and not each.applies_to(config):
+            flag = as_flag(each.name, getattr(config, each.name))
+            log.warning("%s has no effect on this model. It needs %s.", flag, each.when)
+
+
+def _usual_budget(data: TrainingData, stored: dict[str, Any] | None) -> Budget:
+    if data.start is None:
+        return Budget(PRESETS.get(data.config.preset, PRESETS["sos"]).epochs)
+    return Budget((stored and stored["budget"].get("epochs")) or epochs_for(len(data.pairs)))
+
+
+def _train(
+    folder: RunFolder,
+    data: TrainingData,
+    described: Described,
+    budget: Budget,
+    cadence: Cadence,
+    placement: "Placement",
+    attention: "AttentionFactory | None",
+) -> History:
+    from spanreader.training.run import Run
+
+    run = Run(folder, data, budget, cadence, placement, attention, _learned_from(data, described))
+    progress, model = run.progress, run.network.backend.model
+    if placement.is_chief:
+        run.mend()
+    if run.spent >= 1:
+        if placement.is_chief:
+            run.finish()
+        log.info(
+            "%s has spent its budget, at step %d. A larger one extends it.",
+            folder.path,
+            progress.step,
+        )
+        return progress.history
+
+    settings = {
+        "config": data.config.to_dict(),
+        "budget": dataclasses.asdict(budget),
+        "data": described,
+        "parameters": model.trained_parameters,
+        "examples": len(data.pairs),
+        "computed_on": placement.describe(data.config),
+    }
+    if placement.is_chief:
+        folder.write_settings(with_changes(folder.read_settings(), settings, progress.step))
+    log.info(
+        "%s %s (%s trained parameters) on the %s.",
+        f"Resuming at step {progress.step:,} of" if progress.step else "Training",
+        data.config.preset,
+        f"{model.trained_parameters:,}",
+        settings["computed_on"],
+    )
+    try:
+        run.train()
+    except (FloatingPointError, DivergedError):
+        raise UserError(
+            f"Training diverged: its numbers are not finite after step {progress.step}. What was "
+            f"saved before is whole: run again with a lower {option('learning_rate')}."
+        ) from None
+    if data.start is not None and placement.is_chief:
+        report_gain(progress.history, len(data.validation))
+    return progress.history
+
+
+def _learned_from(data: TrainingData, described: Described) -> list[dict[str, str]]:
+    earlier = list(data.start.learned_from) if data.start else []
+    sources = [{"flag": flag, **x} for flag, x in described.items() if x and flag != "columns"]
+    return earlier + [source for source in sources if source not in earlier]
