@@ -6,11 +6,12 @@ from pathlib import Path
 from spanreader import runtime
 from spanreader.commands.base import Command
 from spanreader.errors import UserError
+from spanreader.inference import locating
 from spanreader.inference.reader import Reader
-from spanreader.inference.saved import SHIPPED_FILE, files_of
+from spanreader.inference.saved import SHIPPED_FILE
 
 _FLAGS = {
-    "run_dir": (list, "A run or saved reader; several for an ensemble. Unset: the shipped one."),
+    "run_dir": (list, "A run, a saved reader or hf://NAME, or several. Unset: the shipped one."),
     "weights": (list, "A number for each member of an ensemble. Unset: equal."),
     "glove": (str, "Word vectors, for the words that the reader lacks."),
     "attention_class": (str, "module:Class, for a reader with your own attention."),
@@ -45,5 +46,5 @@ def load_reader(command: Command, paths: Sequence[str] | None = None) -> Reader:
 def reader_files(command: Command) -> list[Path]:
     """What no output may replace."""
     flags = command.flags
-    files = [file for path in flags.run_dir or [] for file in files_of(path)]
+    files = [file for path in flags.run_dir or [] for file in locating.reader_files(path)]
     return [SHIPPED_FILE, *files, *([Path(flags.glove).expanduser()] if flags.glove else [])]

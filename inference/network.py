@@ -24,6 +24,7 @@ from spanreader.preprocessing.text.windows import windows
 if TYPE_CHECKING:
     from spanreader.models.span_model import AttentionFactory
 
+_PORTION = 40  # characters for each token of a batch, which makes about eight batches
 _LARGEST_LOGIT = 1e8  # beyond it, the masks of padding no longer hold
 
 
@@ -41,6 +42,18 @@ class Network:
     @property
     def config(self) -> Config:
         return self.encoder.config
+
+    @property
+    def has_confidence(self) -> bool:
+        return self.calibration is not None
+
+    @property
+    def threads(self) -> int:
+        return self.backend.threads
+
+    @property
+    def portion_characters(self) -> int:
+        return _PORTION * self.backend.batch_tokens
 
     def read(self, texts: Sequence[Text], threads: int | None = None) -> list[Reading | None]:
         """Logits for each (question, passage), or None if one of the two has no token.

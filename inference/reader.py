@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING, overload
 
 from spanreader import runtime
 from spanreader.errors import UserError, option
+from spanreader.extras import requiring_extra
 from spanreader.inference.attention import Attention, attention_round
+from spanreader.inference.backends.base import PassageReader
 from spanreader.inference.encoder import Encoder, Text, checked
 from spanreader.inference.explanation import Explanation, explain
+from spanreader.inference.locating import is_transformer, reader_files
 from spanreader.inference.network import Network, load_network
 from spanreader.inference.parallel import in_parallel, portions
-from spanreader.inference.saved import SHIPPED_FILE, files_of, find_reader
+from spanreader.inference.saved import SHIPPED_FILE
 from spanreader.inference.search import Answer, Reading, combine, without_overlaps
 from spanreader.models.config import Config
 from spanreader.models.stages import named_attention
@@ -23,7 +26,6 @@ if TYPE_CHECKING:
     from spanreader.models.span_model import AttentionFactory, SpanModel
 
 ENSEMBLE_SPANS = 10  # each member's say in an ensemble
-_PORTION = 40  # characters for each token of a batch: about eight batches
 
 
 class Reader:
@@ -31,7 +33,7 @@ class Reader:
 
     def __init__(
         self,
-        networks: Sequence[Network],
+        networks: Sequence[PassageReader],
         max_answer_tokens: int | None = None,
         weights: Sequence[float] | None = None,
         files: Sequence[Path] = (),
@@ -60,7 +62,9 @@ class Reader:
         weights: Sequence[float] | None = None,
         glove: PathLike | None = None,
     ) -> "Reader":
-        """Opens a run folder or a saved reader. Several make an ensemble; none, the shipped one.
+        """Opens a run folder, a saved reader or a transformer, such as "hf://owner/name".
+
+        Several make an ensemble. With none, it opens the shipped reader.
 
         Args:
             max_answer_tokens: replaces the limit that the reader was saved with.
@@ -70,9 +74,16 @@ class Reader:
             glove: word vectors, for the words that the reader lacks.
         """
         runtime.check_threads(threads)
-        files = [find_reader(path) for path in paths] or [SHIPPED_FILE]
-        networks = [load_network(x, named_attention(attention), threads, glove) for x in files]
-        own = [file.resolve() for path in paths or files for file in files_of(path)]
+        names = paths or [SHIPPED_FILE]
+        own = [file.resolve() for name in names for file in reader_files(name)]
+        if glove is not None and all(map(is_transformer, names)):
+            raise UserError(f"{option('glove')} does not apply to a transformer. Leave it out.")
+        networks = [
+            _load_transformer(name, threads)
+            if is_transformer(name)
+            else load_network(name, named_attention(attention), threads, glove)
+            for name in names
+        ]
         return cls(networks, max_answer_tokens, weights, own)
 
     @classmethod
@@ -104,7 +115,7 @@ class Reader:
 
     @property
     def config(self) -> Config:
-        """Of an ensemble, the first member's."""
+        """An ensemble gives its first member's. A transformer sets only the answers' settings."""
         return self._networks[0].config
 
     @property
@@ -113,7 +124,12 @@ class Reader:
 
     @property
     def has_confidence(self) -> bool:
-        return all(network.calibration for network in self._networks)
+        return all(network.has_confidence for network in self._networks)
+
+    @property
+    def has_attention(self) -> bool:
+        """Whether `attention` and `explain` work. They do not for an ensemble or a transformer."""
+        return len(self._networks) == 1 and isinstance(self._networks[0], Network)
 
     @overload
     def answer(self, question: str, passage: str = ..., *, context: str = ...) -> Answer: ...
@@ -169,19 +185,19 @@ class Reader:
         """
         self._check(top_k, min_confidence)
         if separate_argmax:
-            self._only_network(option("separate_argmax"))
-        texts, backend = checked(pairs), self._networks[0].backend
+            self._only_member(option("separate_argmax"))
+        texts, first = checked(pairs), self._networks[0]
         rankings: list[list[Answer]] = [[] for _ in texts]
         # While one thread's network runs, another thread tokenizes or searches.
-        shares = list(portions([passage for _, passage in texts], _PORTION * backend.batch_tokens))
-        threads = max(1, backend.threads // max(1, len(shares)))
+        shares = list(portions([passage for _, passage in texts], first.portion_characters))
+        threads = max(1, first.threads // max(1, len(shares)))
 
         def answer(numbers: list[int]) -> None:
             members = [x.read([texts[n] for n in numbers], threads) for x in self._networks]
             for number, *readings in zip(numbers, *members, strict=True):
                 rankings[number] = self._rank(readings, top_k, distinct, separate_argmax)
 
-        in_parallel(answer, shares, backend.threads)
+        in_parallel(answer, shares, first.threads)
         least = min_confidence or 0
         return [[x for x in ranking if (x.confidence or 0) >= least] for ranking in rankings]
 
@@ -237,10 +253,21 @@ class Reader:
                 f"{option('min_confidence')} out."
             )
 
-    def _only_network(self, purpose: str) -> Network:
+    def _only_member(self, purpose: str) -> PassageReader:
         if len(self._networks) > 1:
             raise UserError(f"{purpose} takes one reader, not an ensemble. Name one run folder.")
         return self._networks[0]
+
+    def _only_network(self, purpose: str) -> Network:
+        if not isinstance(network := self._only_member(purpose), Network):
+            raise UserError(f"{purpose} does not apply to a transformer. Name a run folder.")
+        return network
+
+
+def _load_transformer(name: PathLike, threads: int | None) -> PassageReader:
+    with requiring_extra("transformers", f"The transformer {name}"):
+        from spanreader.inference.backends.transformer import TransformerNetwork
+    return TransformerNetwork(str(name), threads)
 
 
 def files_read(reader: Reader) -> Sequence[Path]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from spanreader import runtime, storage
+from spanreader import hub, runtime, storage
 from spanreader.errors import UserError
 from spanreader.inference.calibration import Calibration
 from spanreader.inference.parallel import in_parallel
@@ -143,11 +143,13 @@ def reporting_damage(file: storage.PathLike) -> Iterator[None]:
 def find_reader(path: storage.PathLike) -> Path:
     """`path` is the file, the folder that holds it, or "shipped" where nothing has that name."""
     given = Path(path).expanduser()
+    if str(path).startswith(hub.PREFIX):
+        raise UserError(f"{path} is a transformer, which can only answer. Name a run folder.")
     if path == SHIPPED and not given.exists():
         return SHIPPED_FILE
     file = given / FILE_NAME if given.is_dir() else given
     if not file.is_file():
-        raise UserError(f"{given} holds no saved reader. Name a folder that train.py has filled.")
+        raise UserError(f"{path} holds no saved reader. Name a folder that train.py has filled.")
     return file
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spanreader import storage
+from spanreader import hub, storage
 from spanreader.errors import UserError
 from spanreader.extras import requiring_extra
 from spanreader.preprocessing.examples import read_examples
@@ -42,7 +42,8 @@ def built_vectors(
     for source in (glove, train_file, *more):
         with reporting_read_errors(source):
             digests.append(storage.file_digest(source))
-    folder = storage.cache_folder(cache_dir) / "vectors" / storage.digest([MODEL, digests])[:24]
+    key = storage.digest([MODEL, hub.commit_of(MODEL), digests])
+    folder = storage.cache_folder(cache_dir) / "vectors" / key[:24]
     if not (path := folder / f"built.{size}d.txt").exists():
         write_vectors(path, glove, train_file, more, size=size)
     return path
@@ -106,8 +107,8 @@ def _piece_means(model: str) -> _Embed:
         import safetensors
         import tokenizers
 
-    tokenizer = tokenizers.Tokenizer.from_file(_model_file(model, "tokenizer.json"))
-    with safetensors.safe_open(_model_file(model, "model.safetensors"), "np") as weights:
+    tokenizer = tokenizers.Tokenizer.from_file(str(hub.model_file(model, "tokenizer.json")))
+    with safetensors.safe_open(hub.model_file(model, "model.safetensors"), "np") as weights:
         names = [name for name in weights.keys() if name.endswith("word_embeddings.weight")]  # noqa: SIM118
         if not names:
             raise UserError(f"{model} has no table of word embeddings. Name a model like BERT.")
@@ -119,19 +120,3 @@ def _piece_means(model: str) -> _Embed:
         return np.stack([table[x.ids].sum(axis=0) / max(1, len(x.ids)) for x in encoded])
 
     return embed
-
-
-def _model_file(model: str, name: str) -> str:
-    if (folder := Path(model).expanduser()).is_dir():
-        if not (folder / name).is_file():
-            raise UserError(f"{folder} has no {name}. Name a model that has one.")
-        return str(folder / name)
-    with requiring_extra("training", "Fetching a model"):
-        import huggingface_hub
-    try:
-        return huggingface_hub.hf_hub_download(model, name)
-    except (OSError, ValueError) as error:
-        raise UserError(
-            f"Cannot fetch {name} of {model} ({type(error).__name__}). Check the name and the "
-            "network, or name a folder that holds the model."
-        ) from None
