@@ -159,7 +159,7 @@ def benchmark(command: Command) -> None:
             raise UserError("--documents stands alone, without presets, --scaling or --output.")
         print(_on_documents(flags), end="")
         return
-    runtime.require_tensorflow("This benchmark")
+    runtime.require_backend("This benchmark")
     if flags.run_dir:
         print(_beside_peer(flags), end="")
         return
@@ -172,7 +172,7 @@ def benchmark(command: Command) -> None:
         return
     every_input = preset("bidaf", word_features=True)
     data = prepare_data(every_input, sources, storage.cache_folder(flags.cache_dir))
-    runtime.start_tensorflow(tuned=False)
+    runtime.start_keras(tuned=False)
 
     results: dict[str, Any] = {
         "machine": describe_machine(),

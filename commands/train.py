@@ -45,6 +45,7 @@ def define_flags() -> Command:
     command.flag("Run", "columns", list, "Other names in the data, as passage=body,question=q.")
     command.flag("Run", "attention_class", str, "module:Class of your own attention layer.")
     command.flag("Run", "teacher", str, "Distil saved readers (a,b) or a Hugging Face model.")
+    command.flag("Run", "backend", str, "tensorflow, jax or torch. Unset: KERAS_BACKEND.")
     command.flag("Run", "threads", int, "CPU cores to use. Unset: all.")
     command.setting_flags(BUDGET + settings_of(Config))
     return command
@@ -64,7 +65,8 @@ def train(command: Command) -> None:
         config = fine_tuning_config(flags.init_from, **changes)
         if flags.model not in (None, config.preset):
             raise UserError(f"{flags.init_from} holds a {config.preset}. Leave --model out.")
-    runtime.start_tensorflow(flags.threads)
+    runtime.choose_backend(flags.backend)
+    runtime.start_keras(flags.threads)
     run_dir = flags.run_dir or f"runs/{config.preset}{'-tuned' if flags.init_from else ''}"
     history = train_reader(
         config,

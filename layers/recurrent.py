@@ -1,11 +1,11 @@
-"""An LSTM or GRU in one or two directions, on the native kernel or on stock Keras."""
+"""An LSTM or GRU in one or two directions, on a backend's fast path or on stock Keras."""
 
 from typing import Any
 
 import keras
 from keras import ops
 
-from spanreader.layers import native, portable
+from spanreader.layers import fused, native, portable
 from spanreader.layers.base import Layer, serializable
 from spanreader.layers.contracts import Features, Shape, Tensor
 from spanreader.layers.dropout import Dropout
@@ -78,9 +78,9 @@ class Recurrent(Layer):
         if initial_state is None:
             shape = (ops.shape(word_mask)[0], len(self.rnns), self.state_size)
             initial_state = ops.zeros(shape, self.compute_dtype)
-        if portable.is_tracing():
-            outputs, state = portable.recur(self.rnns, join(features), word_mask, initial_state)
-            return merge(outputs, self.directions), state
+        if as_one_op := portable if portable.is_tracing() else fused.recurrences():
+            outputs, state = as_one_op.recur(self.rnns, join(features), word_mask, initial_state)
+            return self.dropout(merge(outputs, self.directions), training=training), state
         kernels = native.kernels()
         if kernels is None:
             features = join(features)

@@ -107,7 +107,7 @@ class Config:
     decoys: float = _share(0.0, "Real use", "The share of examples that get a sentence which echoes the question.", role=TRAINING)
     vary_text: float = _share(0.0, "Real use", "The share of examples whose case, punctuation or spelling is changed.", role=TRAINING)
     word_dropout: float = _share(0.0, "Real use", "The share of words that lose their vector.", role=TRAINING)
-    teacher_share: float = _share(0.5, "Real use", f"With {option('teacher')}, its share of a labelled example's target.", role=TRAINING)
+    teacher_share: float = _share(0.5, "Real use", "A teacher's share of a labelled example's target.", role=TRAINING)
 
     seed: int = setting(0, "Optimizer", "Decides initial weights, batch order and dropout.", least=0, below=2**31, role=TRAINING)
     batch_size: int = setting(32, "Optimizer", "Examples in memory at once, over all devices.", role=RESUMABLE)

@@ -6,7 +6,7 @@ import numpy as np
 
 from spanreader.preprocessing.pairs import Pair
 from spanreader.preprocessing.text.traits import TRAITS, traits
-from spanreader.preprocessing.vectors.vocabulary import WORD_LENGTH, Vocabulary, spellings
+from spanreader.preprocessing.vectors.vocabulary import UNKNOWN, WORD_LENGTH, Vocabulary, spellings
 
 Inputs = dict[str, np.ndarray]
 
@@ -66,6 +66,24 @@ def _pad(rows: Sequence[np.ndarray], filler: int) -> np.ndarray:
     for target, row in zip(padded, rows, strict=True):
         target[: len(row)] = row
     return padded
+
+
+def enlarged(array: np.ndarray, shape: tuple[int, ...], filler: int) -> np.ndarray:
+    """The array in the corner of one whose first axes have these sizes."""
+    larger = np.full(shape + array.shape[len(shape) :], filler, array.dtype)
+    larger[tuple(map(slice, array.shape))] = array
+    return larger
+
+
+def enlarged_inputs(inputs: Inputs, rows: int, passage: int, question: int) -> Inputs:
+    """Padded to a fixed shape. Each added row is one unknown word, since no text may be empty."""
+    larger = {
+        name: enlarged(array, (rows, passage if name.startswith("passage") else question), 0)
+        for name, array in inputs.items()
+    }
+    for text in ("passage", "question"):
+        larger[text][len(inputs[text]) :, 0] = UNKNOWN
+    return larger
 
 
 def batches_per_epoch(pair_count: int, batch_size: int) -> int:

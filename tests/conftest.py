@@ -9,7 +9,7 @@ from tests.processes import skip_graph_optimizer
 
 # Kept between test runs, so that the kernels compile once; never the user's own cache.
 os.environ["SPANREADER_CACHE"] = str(Path(__file__).parents[1] / "build" / "test-cache")
-runtime.start_tensorflow(threads=2)
+runtime.start_keras(threads=2)
 skip_graph_optimizer()
 
 settings.register_profile(

@@ -75,8 +75,8 @@ def ragged_inputs(passages=(9, 4, 1, 6), questions=(3, 5, 2, 1), seed=0):
 SPANS = np.array([[[5, 7]], [[0, 3]], [[0, 0]], [[2, 2]]], "int32")  # fit `ragged_inputs()`
 
 
-_FORMS = ["", *(f"w{n}" for n in range(WORDS - 2))]
-PADDER = Padder(_FORMS, Vocabulary(_FORMS[1:]))
+FORMS = ["", *(f"w{n}" for n in range(WORDS - 2))]
+PADDER = Padder(FORMS, Vocabulary(FORMS[1:]))
 _RANDOM = np.random.default_rng(0)
 BATCH = [
     Pair(_RANDOM.integers(1, 30, n), _RANDOM.integers(1, 30, 3), ((1, 2),)) for n in range(3, 8)

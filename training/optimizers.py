@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
-import tensorflow as tf
+import numpy as np
+from keras import ops
 
+from spanreader.layers.contracts import Tensor
 from spanreader.models.config import Config
 from spanreader.training.muon import KeepsMoments, Muon
 
@@ -47,10 +49,10 @@ class WeightAverage:
 
     def __init__(self, weights: Sequence[keras.Variable], decay: float) -> None:
         self.weights, self.decay = weights, decay
-        self.variables = [tf.Variable(weight.numpy()) for weight in weights]
+        self.variables = [keras.Variable(np.array(x.numpy()), trainable=False) for x in weights]
 
-    def update(self, step: tf.Tensor) -> None:
-        updates = tf.cast(step, tf.float32)
-        decay = tf.minimum(self.decay, (1 + updates) / (10 + updates))
+    def update(self, step: Tensor) -> None:
+        updates = ops.cast(step, "float32")
+        decay = ops.minimum(self.decay, (1 + updates) / (10 + updates))
         for average, weight in zip(self.variables, self.weights, strict=True):
-            average.assign_sub((1 - decay) * (average - weight.value))
+            average.assign_sub((1 - decay) * (average.value - weight.value))

@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import SupportsFloat
 
 from tqdm.auto import tqdm
 
@@ -22,8 +23,7 @@ from spanreader.training.reports import write_reports
 from spanreader.training.run_folder import Progress, RunFolder, kept_row
 from spanreader.training.schedule import Budget, Cadence, learning_rate
 from spanreader.training.signals import deferred_signals
-from spanreader.training.steps.devices import Placement
-from spanreader.training.steps.tensorflow_step import TrainingStep
+from spanreader.training.steps.base import Placement
 from spanreader.training.validation import calibrate, measure
 
 log = logging.getLogger(__name__)
@@ -47,7 +47,8 @@ class Run:
         if self.data.start is not None:
             with reporting_damage(option("init_from")):
                 self.data.start.copy_weights_to(model)
-        self.update = TrainingStep(model, self.placement)
+        self.update = self.placement.training_step(model)
+        self._unread_losses: list[SupportsFloat] = []
         # A plain twin is scored and saved: on one device, in float32, with the averaged weights.
         twin = build_model(config, self.data.vectors, self.attention)
         encoder = Encoder(config, self.data.encoder.words, self.data.vectors)
@@ -83,14 +84,18 @@ class Run:
             while self.spent < 1 and not stopped:
                 stage, cropping = self._stage(), self.spent < self.config.crop_until
                 stopped = self._step(feed(cropping), time.monotonic() - origin, bool(signals))
+                evaluating = self._stage() > stage
+                overdue = time.monotonic() - saved_at >= self.cadence.checkpoint_seconds
+                waiting = len(self._unread_losses) < self.update.steps_between_reads
+                if waiting and not (evaluating or overdue or stopped):
+                    continue
+                self._read_losses()
                 examples = (progress.step - first_step) * self.config.examples_per_step
                 speed = examples / (time.monotonic() - origin - first_seconds)
                 text = f"step {progress.step:,}, loss {self._recent_loss():.2f}"
                 bar.set_postfix_str(f"{text}, {speed:.0f} examples/s", refresh=False)
                 bar.update(min(1.0, self.spent) - bar.n)
 
-                evaluating = self._stage() > stage
-                overdue = time.monotonic() - saved_at >= self.cadence.checkpoint_seconds
                 if self.placement.is_chief and (evaluating or overdue or stopped):
                     if evaluating:
                         with bar.external_write_mode():
@@ -154,12 +159,19 @@ class Run:
         loss, (seconds, stop, position) = self.update(feed, progress.step, rate, votes)
         if position != progress.step % 1024:
             raise UserError(f"The workers see different checkpoints. Share {self.folder.path}.")
-        if not math.isfinite(loss):
-            raise FloatingPointError
+        self._unread_losses.append(loss)
         progress.step += 1
         progress.seconds = float(seconds)
-        progress.recent_loss += loss
         return bool(stop)
+
+    def _read_losses(self) -> None:
+        """Waits for the device. Nothing is scored or saved before its losses have proved finite."""
+        while self._unread_losses:
+            if not math.isfinite(loss := float(self._unread_losses[0])):
+                self.progress.step -= len(self._unread_losses)
+                raise FloatingPointError
+            self.progress.recent_loss += loss
+            del self._unread_losses[0]
 
     def _recent_loss(self) -> float:
         progress = self.progress

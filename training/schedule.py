@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from spanreader.models.config import Config
 from spanreader.models.settings import check_settings, setting
 
+_LARGEST_FLOAT32 = 3.4e38
+
 
 @dataclass(frozen=True)
 class Budget:
@@ -49,4 +51,4 @@ def learning_rate(config: Config, step: int, spent: float) -> float:
     warm = min(1.0, (step + 1) / max(1, config.warmup_steps))
     fallen = min(1.0, max(0.0, (spent - config.anneal_from) / (1 - config.anneal_from)))
     shapes = {"constant": 1.0, "linear": 1 - fallen, "cosine": (1 + math.cos(math.pi * fallen)) / 2}
-    return config.learning_rate * warm * shapes[config.schedule]
+    return min(config.learning_rate, _LARGEST_FLOAT32) * warm * shapes[config.schedule]

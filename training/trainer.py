@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from spanreader import runtime, storage
@@ -29,7 +29,7 @@ from spanreader.training.schedule import Budget, Cadence
 
 if TYPE_CHECKING:
     from spanreader.models.span_model import AttentionFactory
-    from spanreader.training.steps.devices import Placement
+    from spanreader.training.steps.base import Placement
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +52,7 @@ def train_reader(
     strategy: Any = None,
     teacher: str | None = None,
     columns: Mapping[str, str] | None = None,
+    backend: str | None = None,
 ) -> History:
     """Trains in `run_dir`, or resumes or extends the run there, and returns its history.
 
@@ -64,7 +65,9 @@ def train_reader(
         strategy: a `tf.distribute.Strategy`, to train on several devices or workers.
         teacher: saved readers with commas between them, or a Hugging Face model, to distil.
         columns: other names that the data files use, such as {"passage": "body"}.
+        backend: "tensorflow", "jax" or "torch". A process keeps the first that it uses.
     """
+    runtime.choose_backend(backend)
     budget = Budget(epochs, max_steps, max_minutes)
     cadence = Cadence(evaluations, checkpoint_seconds)
     folder, chosen = RunFolder(run_dir), given(config)
@@ -78,11 +81,13 @@ def train_reader(
 
     runtime.load_keras("Training")
     from spanreader.models.span_model import check_attention
-    from spanreader.training.steps.devices import Placement, explaining_device_faults
+    from spanreader.training.steps.placement import choose_placement
 
     factory = named_attention(attention)
     check_attention(config, factory)
-    is_chief = Placement.choose(config, strategy).is_chief
+    placement = choose_placement(config, strategy)
+    is_chief = placement.is_chief
+    runtime.warn_of_unused_gpu()
     sources = Sources(
         given_or_official(train_file, "train", cache_dir),
         None if start and glove is None else given_or_official(glove, "glove", cache_dir),
@@ -91,7 +96,7 @@ def train_reader(
         teacher and str(teacher),
         columns,
     )
-    with contextlib.ExitStack() as stack, explaining_device_faults():
+    with contextlib.ExitStack() as stack, _reporting_full_memory(), placement.reporting_faults():
         if stored is not None and is_chief:
             stack.enter_context(folder.locked())
         sources, described = resumed_sources(folder, sources, describe_sources(sources))
@@ -107,14 +112,24 @@ def train_reader(
                     f"Another process began a run in {folder.path}. Choose another "
                     f"{option('run_dir')}."
                 )
-        placement = Placement.choose(data.config, strategy)
+        placement = choose_placement(data.config, strategy)
         return _train(folder, data, described, budget, cadence, placement, factory)
 
 
+@contextlib.contextmanager
+def _reporting_full_memory() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise UserError(
+            f"Out of memory. Run again with {option('batch_size')} halved and "
+            f"{option('accumulation_steps')} doubled: the run resumes, with as many examples in "
+            "each update."
+        ) from None
+
+
 def _warn_of_ignored(config: Config) -> None:
-    if (
-        given(config) == config.to_dict().keys()
-    ):  # made whole, as from a file: nothing was singled out
+    if given(config) == config.to_dict().keys():  # It was made whole, as from a file.
         return
     for each in settings_of(Config):
         if each.name in given(config) and not each.applies_to(config):

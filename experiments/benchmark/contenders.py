@@ -25,21 +25,20 @@ def keras_reader(workload: Workload, stock: bool = False, narrow: bool = False) 
     """Stock means Keras's own recurrent layers, default threads and whole batches."""
     if stock:
         os.environ["SPANREADER_NATIVE"] = "0"
-    runtime.start_tensorflow(tuned=not stock)
+    runtime.start_keras(tuned=not stock)
     from spanreader.inference.backends.keras_backend import KerasBackend, parallel_tasks
     from spanreader.models.span_model import build_model
-    from spanreader.training.steps.devices import Placement
-    from spanreader.training.steps.tensorflow_step import TrainingStep
+    from spanreader.training.steps.tensorflow_placement import TensorFlowPlacement
 
     config = workload.config.replace(mixed_precision=narrow)
-    placement = Placement.choose(config)
+    placement = TensorFlowPlacement.choose(config)
     if stock:
         placement = dataclasses.replace(placement, parallel_shards=1)
     elif narrow and "float32" in placement.describe(config):
         return {}
     with placement.scope():
         model = build_model(config, workload.vectors)
-    step, numbers = TrainingStep(model, placement), itertools.count()
+    step, numbers = placement.training_step(model), itertools.count()
     feed = step.feed(itertools.cycle(workload.batches), workload.padder)
     backend, pairs = KerasBackend(model), workload.pairs
 
@@ -65,7 +64,7 @@ def torch_reader(workload: Workload, usual: bool = False, narrow: bool = False) 
 
 def matrix_peak(size: int = 1920) -> Tasks:
     """Each product at hand, on large matrices, one on each core. The work is in FLOP."""
-    runtime.start_tensorflow()
+    runtime.start_keras()
     import tensorflow as tf
 
     from spanreader.layers import native

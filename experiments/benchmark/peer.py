@@ -86,7 +86,7 @@ def _earlier(checkout: Path) -> Answerer:
     for name in [name for name in sys.modules if name.partition(".")[0] == "spanreader"]:
         del sys.modules[name]
     sys.path.insert(0, str(checkout))
-    importlib.import_module("spanreader.runtime").start_tensorflow()
+    importlib.import_module("spanreader.runtime").start_keras()
     return _texts(importlib.import_module("spanreader").Reader.load())
 
 

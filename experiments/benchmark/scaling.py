@@ -89,7 +89,7 @@ def _copies(source: Path, count: int, target: Path) -> Path:
 
 def _measure(case: Callable[..., Seconds], *arguments: Any) -> tuple[Seconds, int]:
     logging.disable(logging.WARNING)
-    runtime.start_tensorflow()
+    runtime.start_keras()
     return case(*arguments), peak_bytes()
 
 
@@ -101,10 +101,9 @@ def _seconds(action: Callable[[], Any]) -> float:
 
 def _stepper(data: TrainingData, batches: Iterator[list[Pair]]) -> Callable[[], Any]:
     from spanreader.models.span_model import build_model
-    from spanreader.training.steps.devices import Placement
-    from spanreader.training.steps.tensorflow_step import TrainingStep
+    from spanreader.training.steps.placement import choose_placement
 
-    step = TrainingStep(build_model(data.config, data.vectors), Placement.choose(data.config))
+    step = choose_placement(data.config).training_step(build_model(data.config, data.vectors))
     feed = step.feed(batches, data.padder)
     step(feed, 0, 1e-3)
     return lambda: step(feed, 0, 1e-3)
@@ -117,7 +116,7 @@ def _preprocess(sources: Sources, cache: Path) -> Seconds:
 
 def _train(sources: Sources, cache: Path, steps: int = 10) -> Tasks:
     logging.disable(logging.WARNING)
-    runtime.start_tensorflow()
+    runtime.start_keras()
     data = prepare_data(preset("sos"), sources, cache)
     step = _stepper(data, training_batches(data.pairs, data.config.batch_size, 0))
     return {"train": lambda: len([step() for _ in range(steps)])}

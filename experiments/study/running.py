@@ -69,7 +69,7 @@ def run_study(
     print(f"{time_left(todo)} for: {', '.join(todo)}.", flush=True)
     if dry_run:
         return
-    runtime.require_tensorflow("Training")
+    runtime.require_backend("Training")
     waiting = [Job(study, name, threads, cache_dir) for name in todo]
     if jobs == 1:
         failed = _work_through(waiting, start_here, jobs, time_left)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from keras import ops
 
-from spanreader.layers import native, portable
+from spanreader.layers import fused, native, portable
 from spanreader.layers.base import Layer, serializable
 from spanreader.layers.contracts import Attended, Shape, Tensor
 from spanreader.layers.dropout import Dropout
@@ -81,7 +81,9 @@ class MatchLSTM(Layer):
         reverses = [name == "backward" for name in direction_names(self.directions)]
         inputs = (passage, question, passage_mask, question_mask, initial)
         kernels = native.kernels()
-        if kernels is None:
+        if match := getattr(fused.recurrences(), "match", None):
+            sweeps = match(self, *inputs, len(reverses))
+        elif kernels is None:
             sweeps = [self._stock(*inputs, reverse) for reverse in reverses]
         else:
             sweeps = self._native(*inputs, reverses, kernels)

@@ -39,9 +39,13 @@ def choose(*, native: bool = True, narrow: bool = False) -> Iterator[None]:
         _choice.reset(token)
 
 
+def stock_is_chosen() -> bool:
+    return not _choice.get().native or os.environ.get("SPANREADER_NATIVE") == "0"
+
+
 def kernels() -> "Kernels | None":
     """The native kernels, compiled on first use, or None where the stock path should run."""
-    if not _choice.get().native or os.environ.get("SPANREADER_NATIVE") == "0":
+    if stock_is_chosen():
         return None
     with _loading:
         return _load(_choice.get().narrow)

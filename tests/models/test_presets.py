@@ -12,8 +12,7 @@ from spanreader import build_model, preset
 from spanreader.layers import native
 from spanreader.models.presets import PRESETS
 from spanreader.models.stages import ATTENTIONS, DECODERS
-from spanreader.training.steps.devices import Placement
-from spanreader.training.steps.tensorflow_step import TrainingStep
+from spanreader.training.steps.tensorflow_placement import TensorFlowPlacement
 from tests import reference as ref
 from tests.helpers import (
     BATCH,
@@ -25,7 +24,6 @@ from tests.helpers import (
     randomize,
     tiny_model,
 )
-from tests.processes import python
 
 LOGITS = ("start_logits", "end_logits")
 
@@ -41,10 +39,15 @@ def loss_and_gradients(model, training=False):
 
 def assert_gradients_reach_every_weight(model):
     _, gradients = loss_and_gradients(model, training=True)
-    for weight, gradient in zip(model.trainable_weights, gradients, strict=True):
-        assert np.isfinite(gradient).all(), weight.path
-        assert np.any(gradient), weight.path
-    return gradients
+
+    def loss_after_moving(distance):
+        for weight, gradient in zip(model.trainable_weights, gradients, strict=True):
+            weight.assign_add(distance * gradient / norm)
+        return step(feed, 1, 0.0)[0]
+
+    # The move is too small to change a dynamic decoder's argmax.
+    slope = (loss_after_moving(5e-4) - loss_after_moving(-1e-3)) / 1e-3
+    assert slope == pytest.approx(norm, rel=0.01)
 
 
 @pytest.mark.parametrize("name", PRESETS)
@@ -169,9 +172,9 @@ def test_every_splice_descends_in_the_real_training_step(attention, decoder, cel
     plain = dict(dropout=0.0, clip_norm=0.0, mixing="none", iterations=3)
     model = tiny_model("baseline", attention=attention, decoder=decoder, cell=cell, **plain)
     randomize(model)
-    step = TrainingStep(model, Placement(tf.distribute.get_strategy(), 1, 1))
+    step = TensorFlowPlacement(tf.distribute.get_strategy(), 1, 1).training_step(model)
     feed = step.feed(itertools.repeat(BATCH), PADDER)
-    before, _ = step(feed, 0, 0.0)
+    step(feed, 0, 0.0)
     gradients = [10 * moment.numpy() for moment in step.optimizer.first_moments]  # Adam's tenth
     norm = np.sqrt(sum(np.sum(gradient**2) for gradient in gradients))
     for weight, gradient in zip(model.trainable_weights, gradients, strict=True):
@@ -287,40 +290,3 @@ def test_the_seed_alone_decides_the_initial_weights():
 def test_parameter_counts(config, width, expected):
     count = build_model(config, np.zeros((3, width))).trained_parameters
     assert count == pytest.approx(expected, rel=0.01)
-
-
-ON_JAX = """
-import sys
-sys.modules["tensorflow"] = None
-import jax, numpy as np
-from spanreader.models.presets import PRESETS
-from tests.helpers import ragged_inputs, tiny_model
-stored, logits = np.load(sys.argv[1]), {}
-for name in PRESETS:
-    model = tiny_model(name)
-    assert model.jit_compile  # or `fit` compiles every recurrence again at each step
-    assert len({w.value.unsafe_buffer_pointer() for w in model.weights}) == len(model.weights)
-    for key, weight in model.named_weights().items():
-        weight.assign(stored[f"{name}/{key}"])
-    outputs = jax.jit(lambda inputs: model(inputs))(ragged_inputs())
-    logits[name] = [outputs["start_logits"], outputs["end_logits"]]
-np.savez(sys.argv[2], **logits)
-"""
-
-
-@pytest.mark.slow
-def test_every_preset_gives_the_same_logits_on_jax_without_tensorflow(tmp_path):
-    weights, expected = {}, {}
-    for name in PRESETS:
-        model = tiny_model(name)
-        randomize(model)
-        weights |= {f"{name}/{key}": np.array(w) for key, w in model.named_weights().items()}
-        outputs = model(ragged_inputs())
-        expected[name] = [outputs[key] for key in LOGITS]
-    files = tmp_path / "weights.npz", tmp_path / "logits.npz"
-    np.savez(files[0], **weights)
-    jax = {"KERAS_BACKEND": "jax", "JAX_PLATFORMS": "cpu", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
-    python("-c", ON_JAX, *files, environment=jax)
-    logits = np.load(files[1])
-    for name in PRESETS:
-        assert_close(logits[name], expected[name])

@@ -15,7 +15,7 @@ import tensorflow as tf
 from spanreader import Reader, UserError, load_history, plot_curves, preset, storage
 from spanreader.training import run as run_module
 from spanreader.training.run_folder import RunFolder
-from spanreader.training.steps.tensorflow_step import TrainingStep
+from spanreader.training.steps.tensorflow_step import TensorFlowStep
 from tests.helpers import (
     SAMPLE,
     SAMPLE_FLAGS,
@@ -104,7 +104,7 @@ def test_cropping_ends_at_its_share_of_the_budget_and_skips_no_batch(tmp_path, m
         lengths.append([int(shard.inputs["passage"].shape[1]) for shard in next(feed)])
         return 1.0, np.array(votes)
 
-    monkeypatch.setattr(TrainingStep, "__call__", step)
+    monkeypatch.setattr(TensorFlowStep, "__call__", step)
     rows = [(f"{'a ' * (60 + 3 * n)}oak", "Which?", "oak") for n in range(40)]
     options = dict(train_file=write_flat(tmp_path / "long.jsonl", rows), max_steps=4)
     for name, share in (("whole", 0.0), ("cropped", 0.5)):
@@ -244,7 +244,7 @@ def test_a_flag_that_the_model_ignores_gets_a_warning(run, caplog):
 
 
 def test_a_failed_allocation_names_the_two_flags(run, monkeypatch):
-    monkeypatch.setattr(TrainingStep, "__call__", lambda *_: tf.zeros([2**45]) + 1)
+    monkeypatch.setattr(TensorFlowStep, "__call__", lambda *_: tf.zeros([2**45]) + 1)
     assert_fault_is_harmless(run, UserError, "Out of memory.*batch_size.*accumulation_steps")
 
 

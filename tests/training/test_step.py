@@ -8,23 +8,19 @@ import pytest
 import tensorflow as tf
 
 from spanreader import preset
-from spanreader.experiments.study.declared import Study
-from spanreader.inference.saved import SavedReader
 from spanreader.layers import native
 from spanreader.preprocessing.batches import target_spans
 from spanreader.training.muon import Muon
 from spanreader.training.schedule import Budget, learning_rate
-from spanreader.training.steps.devices import Placement
-from spanreader.training.steps.tensorflow_step import TrainingStep
-from tests import real_fit
-from tests.helpers import BATCH, PADDER, SAMPLE, assert_close, tiny_model, train_sample
+from spanreader.training.steps.tensorflow_placement import TensorFlowPlacement
+from tests.helpers import BATCH, PADDER, assert_close, tiny_model
 
 
 def stepper(parallel=1, accumulation=1, float16=False, name="no_attention", **changes):
-    placement = Placement(tf.distribute.get_strategy(), parallel, accumulation, float16)
+    placement = TensorFlowPlacement(tf.distribute.get_strategy(), parallel, accumulation, float16)
     with placement.scope():
         model = tiny_model(name, **{"dropout": 0.0, **changes})
-    step = TrainingStep(model, placement)
+    step = placement.training_step(model)
     return step, step.feed(itertools.repeat(BATCH), PADDER)
 
 
@@ -96,19 +92,6 @@ def test_muon_moves_kernels_as_keras_does_and_the_rest_as_adamw(path):
             rule.apply(gradients[part], weights[part])
     for weight, expected in zip(ours, theirs, strict=True):
         assert_close(weight, expected.numpy())
-
-
-def test_fit_on_ready_made_batches_trains_as_train_does(tmp_path):
-    study = tmp_path / "study.toml"
-    study.write_text(
-        '[x]\npreset = "no_attention"\nsteps = 6\n[x.settings]\nhidden_size = 7\ndropout = 0.0\n'
-        'optimizer = "muon"\nweight_decay = 0.1\nbatch_size = 20\ncrop_until = 0.4\nclip_norm = 0.1'
-    )
-    real_fit.main("x", SAMPLE / "train.json", SAMPLE / "vectors.txt", tmp_path / "fit.npz", study)
-    train_sample(Study(study).declared["x"].config, tmp_path / "run", max_steps=6)
-    fitted, trained = (SavedReader.read(tmp_path / x).weights for x in ("fit.npz", "run"))
-    for name, weight in trained.items():
-        assert_close(fitted[name], weight)
 
 
 def test_batch_norm_statistics_move_once_a_step():

@@ -1,21 +1,18 @@
-"""The prefetched `tf.data` pipeline, which deals each batch into shards."""
+"""Deals a batch into shards of padded arrays, ahead of the step that needs them."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-import tensorflow as tf
 
-from spanreader.inference.backends.datasets import generated_dataset
 from spanreader.layers.contracts import Targets
-from spanreader.preprocessing.batches import (
-    Padder,
-    input_shapes,
-    owners,
-    target_shares,
-    target_spans,
-)
+from spanreader.preprocessing.batches import Padder, owners, target_shares, target_spans
 from spanreader.preprocessing.pairs import Pair
+
+Item = TypeVar("Item")
+
+_AHEAD = 8
 
 
 class Shard(NamedTuple):
@@ -23,39 +20,26 @@ class Shard(NamedTuple):
 
     inputs: Any
     targets: Targets
-    weights: Any  # for each row; over the whole batch they add up to 1
+    weights: Any  # There is one for each row. Over the whole batch they add up to 1.
     number: Any
 
 
-def sharded_dataset(
-    batches: Iterator[list[Pair]], padder: Padder, groups: Sequence[range], shard_count: int
-) -> tf.data.Dataset:
-    """For each batch, one tuple of shards for each group of shard numbers."""
-
-    def shard(batch: list[Pair], number: int) -> Shard:
-        rows = batch[number::shard_count]
-        weights = np.full(len(rows) or 1, len(rows) and 1 / len(batch), np.float32)
-        rows = rows or batch[:1]  # an epoch's last batch may not go round: a row without weight
-        targets = Targets(target_spans(rows), target_shares(rows), np.array(owners(rows)))
-        return Shard(padder.inputs(rows), targets, weights, number)
-
-    def elements() -> Iterator[tuple[Shard, ...]]:
-        for batch in batches:
-            for group in groups:
-                yield tuple(shard(batch, number) for number in group)
-
-    signature = (shard_signature(list(padder.extras)),) * len(groups[0])
-    return generated_dataset(elements(), signature)
+def make_shard(
+    batch: list[Pair], padder: Padder, number: int, count: int, fewest: int = 1
+) -> Shard:
+    """Shard `number` of `count`. Rows without weight fill it up to `fewest`."""
+    rows = batch[number::count]
+    filler = [Pair(batch[0].passage[:1], batch[0].question[:1])] * (fewest - len(rows))
+    weights = np.array([1 / len(batch)] * len(rows) + [0] * len(filler), np.float32)
+    rows += filler
+    targets = Targets(target_spans(rows), target_shares(rows), np.array(owners(rows), np.int32))
+    return Shard(padder.inputs(rows), targets, weights, number)
 
 
-def shard_signature(extras: Sequence[str]) -> Shard:
-    return Shard(
-        {name: tf.TensorSpec(shape, tf.int32) for name, shape in input_shapes(extras).items()},
-        Targets(
-            tf.TensorSpec((None, None, 2), tf.int32),
-            tf.TensorSpec((None, None), tf.float32),
-            tf.TensorSpec((None,), tf.int32),
-        ),
-        tf.TensorSpec((None,), tf.float32),
-        tf.TensorSpec((), tf.int32),
-    )
+def prefetched(items: Iterator[Item]) -> Iterator[Item]:
+    """An endless iterator's items, which another thread makes while the device works."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = [thread.submit(next, items) for _ in range(_AHEAD)]
+        while True:
+            coming.append(thread.submit(next, items))
+            yield coming.pop(0).result()

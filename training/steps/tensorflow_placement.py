@@ -1,9 +1,10 @@
-"""Where a run computes: the strategy, the precision, and how a batch is dealt into shards."""
+"""Where a run computes on TensorFlow: its strategy, its precision and its number of shards."""
 
 import contextlib
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import keras
 import tensorflow as tf
@@ -12,6 +13,9 @@ from spanreader.errors import UserError, option
 from spanreader.inference.backends.keras_backend import parallel_tasks
 from spanreader.layers import native
 from spanreader.models.config import Config
+from spanreader.models.span_model import SpanModel
+from spanreader.training.steps.base import Placement
+from spanreader.training.steps.tensorflow_step import TensorFlowStep
 
 log = logging.getLogger(__name__)
 
@@ -19,14 +23,14 @@ _FEWEST_ROWS = 4  # in a shard; below that, packing the weights outweighs using 
 
 
 @dataclass(frozen=True)
-class Placement:
+class TensorFlowPlacement(Placement):
     strategy: tf.distribute.Strategy
     parallel_shards: int  # differentiated at the same time, in each replica
     accumulation_steps: int
     float16: bool = False
 
     @classmethod
-    def choose(cls, config: Config, strategy: tf.distribute.Strategy | None = None) -> "Placement":
+    def choose(cls, config: Config, strategy: tf.distribute.Strategy | None = None) -> Self:
         strategy = strategy or tf.distribute.get_strategy()
         gpu = bool(tf.config.get_visible_devices("GPU"))
         alone = strategy.num_replicas_in_sync == 1
@@ -44,8 +48,11 @@ class Placement:
         return self.replica_shards * self.strategy.num_replicas_in_sync
 
     @property
-    def is_chief(self) -> bool:
+    def is_chief(self) -> bool:  # type: ignore[override]
         return self.strategy.cluster_resolver is None or self.strategy.extended.should_checkpoint
+
+    def training_step(self, model: SpanModel) -> TensorFlowStep:
+        return TensorFlowStep(model, self)
 
     def local_shard_numbers(self, context: tf.distribute.InputContext) -> list[range]:
         """For each replica of this worker, the shards that it takes from every batch."""
@@ -75,25 +82,19 @@ class Placement:
         elif config.mixed_precision and not self.float16:
             log.warning(
                 f"{option('mixed_precision')} needs a GPU, or the native kernels and either "
-                "AVX512-BF16 or "
-                "AVX2 without AVX-512."
+                "AVX512-BF16 or AVX2 without AVX-512."
             )
         replicas = self.strategy.num_replicas_in_sync
         return f"{device}, {path}, {precision}, {replicas} x {self.replica_shards} shards a step"
 
-
-@contextlib.contextmanager
-def explaining_device_faults() -> Iterator[None]:
-    try:
-        yield
-    except (MemoryError, tf.errors.ResourceExhaustedError):
-        raise UserError(
-            f"Out of memory. Run again with {option('batch_size')} halved and "
-            f"{option('accumulation_steps')} doubled: "
-            "the run resumes, with as many examples in each update."
-        ) from None
-    except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError):
-        raise UserError(
-            "Lost contact with another worker. Start every worker again with the same command: "
-            "the run resumes from its last checkpoint."
-        ) from None
+    @contextlib.contextmanager
+    def reporting_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except tf.errors.ResourceExhaustedError as error:
+            raise MemoryError from error
+        except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError):
+            raise UserError(
+                "Lost contact with another worker. Start every worker again with the same "
+                "command: the run resumes from its last checkpoint."
+            ) from None
