@@ -22,8 +22,7 @@ from spanreader.extras import requiring_extra
 
 log = logging.getLogger(__name__)
 
-_LEAST_PAUSE = 2  # seconds between two looks at the folder
-_LAST_REQUESTS = 30  # seconds that they get after SIGTERM
+_UPDATE_SECONDS = 2  # the shortest pause between two updates of the index
 
 
 def define_flags() -> Command:
@@ -39,8 +38,7 @@ def define_flags() -> Command:
 
 def serve(command: Command) -> None:
     with requiring_extra("serve", "The server"):
-        import uvicorn
-
+        from spanreader.serving.connections import http_server
         from spanreader.serving.routes import create_app
 
     flags, documents = command.flags, None
@@ -52,12 +50,12 @@ def serve(command: Command) -> None:
         existing(flags.documents)
     elif flags.index is not None:
         raise UserError("--index keeps the index of --documents. Give both.")
-    with _listener(flags.host, flags.port) as listener:
+    with _listen(flags.host, flags.port) as listener:
         readers = {path: load_reader(command, [path]) for path in flags.run_dir or ["shipped"]}
         if flags.documents is not None:
             first = next(iter(readers.values()))
             documents = Collection(flags.documents, flags.index, reader=first)
-            threading.Thread(target=_follow, args=[documents], daemon=True).start()
+            threading.Thread(target=_keep_index_current, args=[documents], daemon=True).start()
 
         address, port = listener.getsockname()[:2]
         name = f"[{address}]" if ":" in address else address
@@ -65,34 +63,31 @@ def serve(command: Command) -> None:
         hosts = ["localhost", name] if ipaddress.ip_address(address).is_loopback else None
         if hosts is None:
             log.warning("There is no password: whoever can reach this machine can ask it.")
-        config = uvicorn.Config(
-            create_app(readers, documents, hosts),
-            log_level="warning",
-            timeout_graceful_shutdown=_LAST_REQUESTS,
-        )
+        server = http_server(create_app(readers, documents, hosts))
         print(f"Serving on http://{name}:{port}", flush=True)
         with naming_flags(False):  # A client sends fields, not flags.
-            uvicorn.Server(config).run([listener])
+            server.run([listener])
 
 
-def _listener(host: str, port: int) -> socket.socket:
+def _listen(host: str, port: int) -> socket.socket:
     if not 0 <= port < 2**16:
         raise UserError(f"--port must be from 0 to 65535, not {port}.")
-    if not host:  # as from an unset shell variable, which would open every address
+    if not host:  # An unset shell variable must not open the server on every address.
         raise UserError("--host is empty. Give an address, or leave it out.")
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
         raise UserError(f"Cannot listen: {error.strerror}. Change --port or --host.") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply waits 40 ms
+    # Without this, Nagle's algorithm delays each reply by 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
 
-def _follow(documents: Collection) -> None:
+def _keep_index_current(documents: Collection) -> None:
     """Updates the index for as long as the server runs."""
     while True:
-        time.sleep(_LEAST_PAUSE)
+        time.sleep(_UPDATE_SECONDS)
         started, files = time.thread_time(), documents.files
         try:
             documents.update()

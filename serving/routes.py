@@ -1,4 +1,4 @@
-"""Each route calls the library, and lays out what it returns."""
+"""The routes. Each calls the library and returns its result as JSON."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,9 +12,10 @@ from spanreader.documents.collection import Collection
 from spanreader.documents.search.ranking import USUAL_CONFIDENCE, usual_confidence
 from spanreader.inference.reader import Reader
 from spanreader.inference.search import Answer
-from spanreader.serving import layouts
-from spanreader.serving.guards import guard
-from spanreader.serving.layouts import Parameters, Span
+from spanreader.preprocessing import limits
+from spanreader.serving import schemas
+from spanreader.serving.guards import add_guards
+from spanreader.serving.schemas import Parameters, Span
 
 PAGE = Path(__file__).parent / "page"
 _POLICY = {"Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'"}
@@ -29,11 +30,11 @@ def create_app(
     app = FastAPI(
         title="spanreader",
         version=__version__,
-        docs_url=None,  # FastAPI's two viewers load scripts from elsewhere
+        docs_url=None,  # FastAPI's two viewers load scripts from other sites.
         redoc_url=None,
-        responses={"4XX": {"model": layouts.Failure}},
+        responses={"4XX": {"model": schemas.Failure}},
     )
-    guard(app, hosts)
+    add_guards(app, hosts)
     app.mount("/page", StaticFiles(directory=PAGE))
 
     def collection() -> Collection:
@@ -46,43 +47,51 @@ def create_app(
         return FileResponse(PAGE / "index.html", headers=_POLICY)
 
     @app.post("/")
-    def answer(body: layouts.OnePair) -> Span | list[Span]:
+    def answer(body: schemas.OnePair) -> Span | list[Span]:
         """Hugging Face's question-answering layout: one answer, or a list if `top_k` is above 1."""
         pair, given = body.inputs, body.parameters or Parameters()
+        _check_lengths(pair)
         found = reader.answers(
-            pair.question, pair.context, given.top_k, distinct=True, min_confidence=_least(given)
+            pair.question,
+            pair.context,
+            given.top_k,
+            distinct=True,
+            min_confidence=_min_confidence(given),
         )
         spans = _spans(found) or [Span(answer="", score=0, start=0, end=0)]
         return spans[0] if given.top_k == 1 else spans
 
     @app.post("/batch")
-    def batch(body: layouts.ManyPairs) -> list[list[Span]]:
+    def batch(body: schemas.ManyPairs) -> list[list[Span]]:
         """A list of answers for each pair, which is empty if there is no answer."""
         pairs = [(pair.question, pair.context) for pair in body.inputs]
         given = body.parameters or Parameters()
-        found = reader.answer_batch(pairs, given.top_k, distinct=True, min_confidence=_least(given))
+        found = reader.answer_batch(
+            pairs, given.top_k, distinct=True, min_confidence=_min_confidence(given)
+        )
         return [_spans(answers) for answers in found]
 
     @app.post("/explain")
-    def explain(pair: layouts.Pair) -> list[layouts.Reading]:
+    def explain(pair: schemas.Pair) -> list[schemas.Reading]:
         """Every reader's best answers, and its attention."""
+        _check_lengths(pair)
         return [_reading(name, each, pair) for name, each in readers.items()]
 
     @app.post("/ask")
-    def ask(body: layouts.Question) -> layouts.Found:
+    def ask(body: schemas.Question) -> schemas.DocumentAnswers:
         """The best answers in the documents."""
         answers = collection().ask(body.question, body.top_k, min_confidence=body.min_confidence)
         nearest = [] if answers else [hit.passage for hit in collection().hits(body.question)]
-        return layouts.Found(answers=answers, nearest=nearest)
+        return schemas.DocumentAnswers(answers=answers, nearest=nearest)
 
     @app.get("/documents")
-    def contents() -> layouts.Contents:
+    async def indexed_files() -> schemas.IndexedFiles:
         """What is indexed, and what was left out."""
-        return layouts.Contents(folder=collection().folder.name, files=collection().files)
+        return schemas.IndexedFiles(folder=collection().folder.name, files=collection().files)
 
     @app.get("/health")
-    async def health() -> layouts.Health:
-        return layouts.Health(
+    async def health() -> schemas.Health:
+        return schemas.Health(
             readers=list(readers),
             documents=documents is not None,
             usual_confidence=usual_confidence(reader),
@@ -91,7 +100,13 @@ def create_app(
     return app
 
 
-def _least(given: Parameters) -> float | None:
+def _check_lengths(pair: schemas.Pair) -> None:
+    """The reader would refuse the pair as "Input 1", which means nothing outside a batch."""
+    limits.check_question(pair.question, "Too long")
+    limits.check_passage(pair.context, "Too long")
+
+
+def _min_confidence(given: Parameters) -> float | None:
     if given.min_confidence is None and given.handle_impossible_answer:
         return USUAL_CONFIDENCE
     return given.min_confidence
@@ -104,12 +119,12 @@ def _spans(answers: list[Answer]) -> list[Span]:
     ]
 
 
-def _reading(name: str, reader: Reader, pair: layouts.Pair) -> layouts.Reading:
+def _reading(name: str, reader: Reader, pair: schemas.Pair) -> schemas.Reading:
     answers = reader.answers(pair.question, pair.context, _CANDIDATES, distinct=True)
     found = reader.attention(pair.question, pair.context)
-    attention = layouts.Attention(
+    attention = schemas.Attention(
         question_words=found.question_words,
         offsets=found.offsets.tolist(),
         weights=found.weights.T.astype(float).round(3).tolist(),
     )
-    return layouts.Reading(reader=name, answers=_spans(answers), attention=attention)
+    return schemas.Reading(reader=name, answers=_spans(answers), attention=attention)

@@ -1,13 +1,9 @@
-"""Readers and servers for the tests of `ask` and `serve`. Nothing here imports TensorFlow."""
+"""Readers for the tests of `ask` and `serve`. Nothing here imports TensorFlow."""
 
-import contextlib
 import functools
-import socket
 import threading
 from dataclasses import replace
 from pathlib import Path
-
-import uvicorn
 
 from spanreader import Reader, UserError
 
@@ -50,18 +46,3 @@ class Judging:
     def answers(self, question, passage, top_k, **options):
         shipped().answers(question, passage[:50])  # for its refusals
         return self.answer_batch([(question, passage)], top_k, **options)[0]
-
-
-@contextlib.contextmanager
-def serving(app):
-    """Yields the address of `app`, served on loopback by a thread."""
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
-        thread.start()
-        try:
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        finally:
-            server.should_exit = True
-            thread.join(60)

@@ -9,7 +9,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from spanreader import Collection
 from spanreader.serving.routes import create_app
-from tests.document_helpers import DOCUMENTS, Judging, serving
+from tests.document_helpers import DOCUMENTS, Judging
+from tests.serving.helpers import serving
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 MARKUP = "<img src=x onerror=alert(1)>"

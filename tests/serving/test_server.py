@@ -19,7 +19,8 @@ from huggingface_hub import InferenceClient
 from spanreader.commands import serve as command
 from spanreader.serving import guards
 from spanreader.serving.routes import create_app
-from tests.document_helpers import DOCUMENTS, ROOT, Judging, serving, shipped
+from tests.document_helpers import DOCUMENTS, ROOT, Judging, shipped
+from tests.serving.helpers import serving
 
 PAIR = {
     "question": "Where does it sail from?",
@@ -138,9 +139,11 @@ def test_a_body_must_be_declared_as_json(client):
 
 def test_a_large_body_is_refused_before_it_is_sent_or_as_it_comes(client):
     with contextlib.closing(HTTPConnection("127.0.0.1", client.base_url.port)) as connection:
-        connection.request("POST", "/", headers=JSON | {"Content-Length": guards.BODY_BYTES + 1})
+        connection.request(
+            "POST", "/", headers=JSON | {"Content-Length": guards.MAX_BODY_BYTES + 1}
+        )
         assert connection.getresponse().status == 413
-    chunks = (b" " * (guards.BODY_BYTES // 2) for _ in range(3))
+    chunks = (b" " * (guards.MAX_BODY_BYTES // 2) for _ in range(3))
     assert client.post("/", content=chunks, headers=JSON).status_code == 413
 
 
@@ -152,7 +155,7 @@ def test_only_the_page_is_served_and_only_by_a_loopback_name(client):
 
 
 def test_past_the_limit_in_flight_a_request_gets_503(monkeypatch):
-    monkeypatch.setattr(guards, "IN_FLIGHT", 2)
+    monkeypatch.setattr(guards, "MAX_IN_FLIGHT", 2)
     reader = Judging(False)
     reader.gate.clear()
     with serving(create_app({"one": reader}, None)) as address, ThreadPoolExecutor() as pool:

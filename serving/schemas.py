@@ -8,16 +8,16 @@ from spanreader.documents.folder import File
 from spanreader.documents.passages import Passage
 from spanreader.documents.search.ranking import DocumentAnswer
 
-MOST_ANSWERS = 50
-MOST_PAIRS = 256
+MAX_ANSWERS = 50
+MAX_PAIRS = 256
 
-Text = Annotated[str, Field(min_length=1)]  # a constraint also refuses half a surrogate pair
-TopK = Annotated[int, Field(ge=1, le=MOST_ANSWERS)]
+Text = Annotated[str, Field(min_length=1)]  # Any constraint also refuses a lone surrogate.
+TopK = Annotated[int, Field(ge=1, le=MAX_ANSWERS)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 
 
 class Request(BaseModel):
-    model_config = ConfigDict(extra="forbid")  # so that a misspelt option is never passed over
+    model_config = ConfigDict(extra="forbid")  # A misspelt option must not be ignored.
 
 
 class Pair(Request):
@@ -37,7 +37,7 @@ class OnePair(Request):
 
 
 class ManyPairs(Request):
-    inputs: list[Pair] = Field(max_length=MOST_PAIRS)
+    inputs: list[Pair] = Field(max_length=MAX_PAIRS)
     parameters: Parameters | None = None
 
 
@@ -57,7 +57,7 @@ class Span(BaseModel):
     confidence: float | None = None
 
 
-class Found(BaseModel):
+class DocumentAnswers(BaseModel):
     answers: list[DocumentAnswer]
     nearest: list[Passage] = Field(description="Given only when there is no answer.")
 
@@ -71,10 +71,10 @@ class Attention(BaseModel):
 class Reading(BaseModel):
     reader: str
     answers: list[Span]
-    attention: Attention
+    attention: Attention | None = Field(description="Null for a reader without one, as from a hub.")
 
 
-class Contents(BaseModel):
+class IndexedFiles(BaseModel):
     folder: str
     files: list[File]
 
