@@ -1,13 +1,19 @@
 """Lists a folder's files, with a stamp for each that changes whenever the file does."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+# Hidden names, Office's lock files, and what Windows and macOS leave in folders.
+_HOUSEKEEPING = re.compile(r"\.|~\$|(?:Thumbs\.db|desktop\.ini|__MACOSX)$", re.IGNORECASE)
+
 
 @dataclass(frozen=True)
 class Entry:
+    """A file as the folder lists it, before it is read."""
+
     source: str  # the path below the folder
     path: str
     stamp: str = ""
@@ -16,7 +22,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class File:
-    """What the index knows of an entry."""
+    """What the index knows of a file."""
 
     source: str
     stamp: str
@@ -24,8 +30,11 @@ class File:
     problem: str | None  # why it, or a part of it, is not indexed
 
 
-def list_files(root: Path, index: Path) -> Iterator[Entry]:
-    """Leaves out `index` and hidden names. No link is followed, so none loops or leads outside."""
+def list_files(root: Path, index: Path | None = None) -> Iterator[Entry]:
+    """Leaves out `index`, hidden names and the files that programs keep for themselves.
+
+    No link is followed, so that none can loop or lead outside the folder.
+    """
     if root.is_file():
         yield Entry(_printable(root.name), str(root), _stamp(root.stat()))
     else:
@@ -34,7 +43,7 @@ def list_files(root: Path, index: Path) -> Iterator[Entry]:
 
 def _below(folder: str, prefix: str, index: str) -> Iterator[Entry]:
     for item in sorted(os.scandir(folder), key=lambda item: item.name):
-        if item.name.startswith(".") or item.path == index:
+        if _HOUSEKEEPING.match(item.name) or item.path == index:
             continue
         source = prefix + _printable(item.name)
         try:

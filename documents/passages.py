@@ -7,6 +7,9 @@ from dataclasses import dataclass, replace
 
 from spanreader.preprocessing.text.tokens import is_blank
 
+# Raise this whenever the same file would give other passages, so that indexes are built again.
+READING_VERSION = 2
+
 SHORTEST = 200  # characters; a paragraph with fewer takes in the next one
 LONGEST = 1500
 
@@ -22,6 +25,15 @@ class Passage:
     line: int | None = None
     offset: int = 0  # where it begins in a plain text file
     headers: Sequence[str] = ()  # of a table's row, which name its cells in `text`
+    wraps: Sequence[int] = ()  # where `text` has a space for a plain text file's line break
+
+    @property
+    def as_written(self) -> str:
+        """The text with a plain text file's own line breaks, which makes it a slice of the file."""
+        letters = list(self.text)
+        for position in self.wraps:
+            letters[position] = "\n"
+        return "".join(letters)
 
 
 def pack(paragraphs: Iterable[Passage], whole: str | None = None) -> list[Passage]:

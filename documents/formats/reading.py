@@ -3,13 +3,14 @@
 import re
 import zipfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import mammoth
 from markdown_it import MarkdownIt
 from mdit_py_plugins.front_matter import front_matter_plugin
 
+from spanreader.documents.folder import list_files
 from spanreader.documents.formats.markup import html_paragraphs
 from spanreader.documents.formats.pdf import pdf_paragraphs
 from spanreader.documents.passages import Passage, pack
@@ -26,6 +27,14 @@ _OFFICE_CONTAINER = b"\xd0\xcf\x11\xe0"
 class Document:
     passages: list[Passage]
     problem: str | None = None  # why the file, or a part of it, was left out
+
+
+def read_folder(folder: Path) -> Iterator[Passage]:
+    """The passages of every file that can be read, as an index would hold them."""
+    for entry in list_files(Path(folder)):
+        if not entry.problem:
+            for passage in read_document(Path(entry.path)).passages:
+                yield replace(passage, source=entry.source)
 
 
 def read_document(path: Path) -> Document:
