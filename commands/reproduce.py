@@ -29,7 +29,8 @@ def define_flags() -> Command:
     )
     command.flag("Runs", "runs_dir", str, "For run folders. Unset: runs/STUDY.")
     command.flag("Runs", "threads", int, "CPU cores to use in all. Unset: all.")
-    command.flag("Runs", "jobs", int, "Runs at once. Unset: one a core; of the project's, one.")
+    command.flag("Runs", "jobs", int, "Runs at once. Unset: one a core, or one on a GPU.")
+    command.flag("Runs", "backend", str, "<tensorflow|jax|torch>: Unset: KERAS_BACKEND's.")
     command.flag(
         "Runs", "dry_run", bool, "Only say what is left, and how long it will take.", False
     )

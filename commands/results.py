@@ -17,6 +17,7 @@ def define_flags() -> Command:
     command = Command(__doc__, takes_names=True)
     command.flag("Runs", "experiments", str, "A study file. Unset: the project's own.")
     command.flag("Runs", "results_dir", str, "The records. Unset: the study's.")
+    command.flag("Runs", "data_file", str, "Show the scores that `reproduce` made on this file.")
     command.flag("Runs", "beside", list, "Our records and published rows to add, by name.")
     command.flag("Output", "table", str, "Which to print, such as chosen. Unset: the first.")
     command.flag("Output", "format", str, "<md|csv|tex>: of the printed table.", "md")
@@ -33,6 +34,7 @@ def results(command: Command) -> None:
         *command.names,
         experiments=flags.experiments,
         results_dir=flags.results_dir,
+        data_file=flags.data_file,
         beside=flags.beside or (),
     )
     if flags.format == "md" and sys.stdout.isatty():

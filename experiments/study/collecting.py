@@ -7,7 +7,7 @@ from pathlib import Path
 from spanreader import storage
 from spanreader.errors import UserError
 from spanreader.experiments.study.declared import Study
-from spanreader.experiments.study.planning import is_recorded, read_origin, share_spent
+from spanreader.experiments.study.planning import read_origin, share_spent, why_stale
 from spanreader.experiments.study.records import RECORD_FILE, Record, Records, read_record
 from spanreader.training.run_folder import RunFolder, kept_row, load_history
 from spanreader.training.schedule import Budget
@@ -23,9 +23,10 @@ def labelled(study: Study, records: Records) -> dict[str, Record]:
 
 
 def current(study: Study, records: Records) -> dict[str, Record]:
-    found = {name: records[name] for name, x in study.declared.items() if is_recorded(x, records)}
-    if found and (missing := [name for name in study.declared if name not in found]):
-        log.warning("Not recorded as now declared, and so left out: %s.", ", ".join(missing))
+    reasons = {name: why_stale(study, name, records) for name in study.declared}
+    found = {name: records[name] for name, reason in reasons.items() if not reason}
+    if records and (stale := [f"{name} ({why})" for name, why in reasons.items() if why]):
+        log.warning("Not recorded as now declared, and so left out: %s.", ", ".join(stale))
     return labelled(study, found)
 
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from spanreader.errors import UserError
+from spanreader.errors import UserError, naming_flags, option
 from spanreader.experiments.reproduction.published import PUBLISHED, REPORTS
 from spanreader.experiments.study.records import RESULTS
-from spanreader.experiments.study.study_file import Entry, nearest, read_entries
+from spanreader.experiments.study.study_file import CLASS_KEYS, Entry, nearest, read_entries
 from spanreader.models.config import Config
 from spanreader.models.presets import PRESETS, preset
 from spanreader.preprocessing.formats.columns import Columns
@@ -20,6 +20,7 @@ from spanreader.training.fine_tuning import fine_tuning_config
 from spanreader.training.schedule import Budget
 
 OURS = Path(__file__).parents[1] / "experiments.toml"
+READER_KEYS = ("init_from", "teacher")
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Files:
     data_file: Path | None = None
     glove: Sequence[str] = ()
     columns: Mapping[str, str] | None = None
+    labels: Sequence[Path] = ()
 
 
 @dataclass(frozen=True)
@@ -45,15 +47,35 @@ class Experiment:
     budget: Budget
     files: Files
     main: str  # the rule that picks its spans: "search" or "argmax"
-    # What else decides the weights: built `vectors`, `init_from`, `teacher`, `attention_class`.
+    # What else decides the weights, by name: built `vectors`, `labels`, readers and classes.
     recipe: dict[str, str] = field(default_factory=dict)
     about_minutes: float | None = None
     evaluations: int = 6
+    dev_words: bool = True  # whether built vectors are added for the words that only dev has
     row: str | None = None  # of `published.py`
     against: str | None = None  # the entry from which this one takes a piece away
     trial: bool = False  # shown by its validation score, unless that gets it chosen
     claim: str = ""  # what a report says of the change
     predicts: str | None = None  # the claim as `ablations.verdict` can test it
+
+    @property
+    def classes(self) -> dict[str, str]:
+        """The user's own code, as "module:Class" by key."""
+        return {key: target for key, target in self.recipe.items() if key in CLASS_KEYS}
+
+    def glove_file(self, required: bool = True) -> Path | None:
+        """The file whose name gives the right width, or else none. None means the official one."""
+        size = 100 if "vectors" in self.recipe else self.config.glove_size
+        for pattern in (rf".*\b{size}d\b", r"(?!.*\b\d+d\b)"):
+            for file in self.files.glove:
+                if re.match(pattern, Path(file).name):
+                    return Path(file).expanduser()
+        if self.files.glove and required:
+            raise UserError(
+                f"{self.name} needs {size}d vectors. Add a *.{size}d.* file to {option('glove')}, "
+                "or change its glove_size."
+            )
+        return None
 
     @property
     def labels(self) -> dict[str, Any]:
@@ -84,10 +106,10 @@ class Study:
         self.declared: dict[str, Experiment | Ensemble] = {}
         for entry in self._entries:
             try:
-                self._declare(entry)
+                with naming_flags(False):
+                    self._declare(entry)
             except UserError as error:
-                message = re.sub(r"^--(\w+ must|columns)", r"\1", str(error))
-                raise UserError(f"{self.file}, [{entry}]: {message}") from None
+                raise UserError(f"{self.file}, [{entry}]: {error}") from None
         try:
             graphlib.TopologicalSorter({x: self.needs(x) for x in self.declared}).prepare()
         except graphlib.CycleError as error:
@@ -97,6 +119,11 @@ class Study:
     @property
     def runs(self) -> list[Experiment]:
         return [each for each in self.declared.values() if isinstance(each, Experiment)]
+
+    @property
+    def own_data_files(self) -> set[Path]:
+        """Those that the study file itself names."""
+        return {self._data_path(x["data_file"]) for x in self._entries.values() if "data_file" in x}
 
     def named(self, name: str) -> list[str]:
         """The runs that a name stands for: an entry's, a variant's seeds, or a single one."""
@@ -110,7 +137,7 @@ class Study:
         """What must be finished first."""
         if isinstance(each := self.declared[name], Ensemble):
             return each.members
-        sources = (each.recipe.get(key) for key in ("init_from", "teacher"))
+        sources = (each.recipe.get(key) for key in READER_KEYS)
         return [source for source in sources if source in self.declared]
 
     def beside(self, name: str) -> str:
@@ -142,8 +169,8 @@ class Study:
             raise UserError(
                 f"against names no entry {against!r}. {nearest(against, self._entries)}"
             )
-        keys = entry.keys() & {"about_minutes", "evaluations", "against", "claim", "predicts"}
-        optional: Entry = {key: entry[key] for key in keys} | {
+        keys = {"about_minutes", "evaluations", "dev_words", "against", "claim", "predicts"}
+        optional: Entry = {key: entry[key] for key in entry.keys() & keys} | {
             "row": entry.get("row", name if self.is_ours and name in PUBLISHED else None),
             "trial": entry.get("trial", False) or bool(entry["grid"]),
         }
@@ -167,11 +194,14 @@ class Study:
 
     def _recipe(self, entry: Entry, config: Config) -> dict[str, str]:
         recipe = {"vectors": "built"} if entry.get("vectors") == "built" else {}
-        if config.attention == "custom":
-            if "attention_class" not in entry:
-                raise UserError('A custom attention needs attention_class = "module:Class".')
-            recipe["attention_class"] = entry["attention_class"]
-        for key in entry.keys() & {"init_from", "teacher"}:
+        if "labels" in entry:
+            recipe["labels"] = ",".join(Path(file).name for file in entry["labels"])
+        for key, setting in CLASS_KEYS.items():
+            if getattr(config, setting) == "custom":
+                if key not in entry:
+                    raise UserError(f'A custom {setting} needs {key} = "module:Class".')
+                recipe[key] = entry[key]
+        for key in entry.keys() & READER_KEYS:
             source = entry[key]
             runs = self._names.get(source, [source])
             if "seeds" in self._entries.get(source, {}):  # each seed goes on from its own
@@ -188,9 +218,14 @@ class Study:
         named: dict[str, Any] = {key: self._data_path(entry[key]) for key in keys}
         glove = entry.get("glove", [])
         named["glove"] = [self.beside(x) for x in ([glove] if isinstance(glove, str) else glove)]
+        named["labels"] = [self._data_path(name) for name in entry.get("labels", [])]
         Columns(entry.get("columns"))  # which checks them
         return Files(**named | self._given, columns=entry.get("columns"))
 
     def _data_path(self, name: str) -> Path:
-        is_release = re.fullmatch(r"squad-\d\.\d", name)
-        return Path(name) if is_release else self.file.parent / Path(name).expanduser()
+        return Path(name) if is_release(name) else self.file.parent / Path(name).expanduser()
+
+
+def is_release(name: PathLike) -> bool:
+    """Whether it names a download, as "squad-2.0" does."""
+    return bool(re.fullmatch(r"squad-\d\.\d", str(name)))

@@ -1,27 +1,33 @@
 """Takes one declared run, or one ensemble, from its files to its record."""
 
 import contextlib
-import subprocess
+import importlib
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from spanreader import storage
+from spanreader import runtime, storage
 from spanreader.errors import UserError
 from spanreader.evaluation.scoring import read_scorable
-from spanreader.experiments.machine import describe_machine
-from spanreader.experiments.reproduction.published import PAPERS, SHIPPED
+from spanreader.experiments.machine import describe_machine, source_commit
+from spanreader.experiments.reproduction.published import PAPERS
 from spanreader.experiments.study import records
 from spanreader.experiments.study.declared import Ensemble, Experiment, Study
-from spanreader.experiments.study.planning import ORIGIN_FILE, glove_for, has_budget, read_origin
+from spanreader.experiments.study.planning import (
+    ORIGIN_FILE,
+    check_run_folders,
+    has_budget,
+    read_origin,
+)
 from spanreader.experiments.study.recording import (
     RULES,
     record_ensemble,
     record_lengths,
     score_part,
 )
+from spanreader.experiments.study.sources import Digests, file_digest, present_sources, source_code
 from spanreader.inference.network import Network, load_network
 from spanreader.models.stages import named_attention
 from spanreader.preprocessing.batches import batches_per_epoch
@@ -56,9 +62,12 @@ class Job:
             return
         self.train_file = self._found(files.train_file, "train")
         self.validation_file = files.validation_file and self._found(files.validation_file, "dev")
-        self.glove = self.glove_with_dev = None  # a reader to start from has vectors of its own
+        self.labels = [self._found(file, "train") for file in files.labels]
+        self.base_glove = self.glove = self.glove_with_dev = None
         if files.glove or "vectors" in each.recipe or "init_from" not in each.recipe:
-            self.glove = self.glove_with_dev = self._found(glove_for(each), "glove")
+            # Otherwise the reader to start from brings its own vectors.
+            self.base_glove = self._found(each.glove_file(), "glove")
+            self.glove = self.glove_with_dev = self.base_glove
         if self.glove and "vectors" in each.recipe:
             sources = (self.glove, self.train_file, self.cache_dir, each.config.glove_size)
             self.glove = built_vectors(*sources)
@@ -78,10 +87,21 @@ class Job:
             record_ensemble(each, self.dev, self.record_folder, provenance)
         else:
             cores = 1 if self._is_trained() else self.threads
-            provenance |= note_origin(self.run, cores, each.recipe)
-            with _importing_from(self.study.file.resolve().parent):
+            runtime.load_keras("Training")
+            provenance |= note_origin(self.run, cores, each.recipe, self._checked_sources())
+            with _importing_afresh(self.study, each):
                 self._train()
                 self._record(provenance)
+
+    def _checked_sources(self) -> Digests:
+        """The digests of all that the run learns from, which must be those that it began with."""
+        known = records.load_records(self.study.results_dir)
+        check_run_folders(self.study, [self.experiment], known)
+        sources = present_sources(self.study, self.experiment, known)
+        sources.pop("data_file", None)
+        sources["train_file"] = file_digest(self.train_file)
+        sources["validation_file"] = self.validation_file and file_digest(self.validation_file)
+        return sources | {"glove": self.base_glove and file_digest(self.base_glove)}
 
     def _is_trained(self) -> bool:
         """Whether scoring is all that is left."""
@@ -113,6 +133,7 @@ class Job:
             evaluations=experiment.evaluations,
             cache_dir=self.cache_dir,
             **vars(experiment.budget),
+            **({"labels": self.labels} if self.labels else {}),
         )
 
     def _record(self, provenance: records.Record) -> None:
@@ -124,6 +145,7 @@ class Job:
             **experiment.labels,
             **{key: settings[key] for key in kept},
             "vectors": (self.glove or Path(experiment.recipe["init_from"])).name,
+            "reader": file_digest(self.run.reader_file),
             "seed": experiment.config.seed,
             "steps": history[-1]["step"],
             "minutes": history[-1]["minutes"],
@@ -131,7 +153,8 @@ class Job:
         }
         if not has_budget(experiment, record):
             raise UserError(f"{self.run.path} has trained beyond this budget. Delete that folder.")
-        digest = storage.file_digest(self.data_file)
+        digest = file_digest(self.data_file)
+        record["sources"] = record["sources"] | {"data_file": digest}
         record["data"]["data_file"] = {"name": self.data_file.name, "sha256": digest}
         scores, rankings = self._scores()
         wanted = any(self.name in self.study.needs(name) for name in self.study.declared)
@@ -146,7 +169,7 @@ class Job:
             record_lengths(examples, experiment.config.tokenizer, results_dir)
 
     def _scores(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """On built vectors dev has its own words, as in the papers; but not in the shipped file."""
+        """With built vectors, the words that only dev has get vectors too, as in the papers."""
         experiment, files = self.experiment, self.experiment.files
         own_words, teacher = self.run.reader_file, self._source("teacher")
         sources = Sources(
@@ -158,7 +181,7 @@ class Job:
             attention = named_attention(experiment.recipe.get("attention_class"))
             return load_network(own_words, attention, self.threads, glove)
 
-        plain, built = reader(), "vectors" in experiment.recipe and experiment.row != SHIPPED
+        plain, built = reader(), "vectors" in experiment.recipe and experiment.dev_words
         parts = {"train": data.train_sample, "validation": data.validation}
         scores = {part: score_part(plain, examples, RULES)[0] for part, examples in parts.items()}
         scores["dev"], rankings = score_part(
@@ -173,26 +196,29 @@ class Job:
 
 
 @contextlib.contextmanager
-def _importing_from(folder: Path) -> Iterator[None]:
-    """The module of a custom attention may lie beside the study file."""
-    sys.path.append(str(folder))
+def _importing_afresh(study: Study, run: Experiment) -> Iterator[None]:
+    """A user's module may lie beside the study file, and may have changed since its last import."""
+    for code in source_code(study, run).values():
+        for module in code.modules:
+            sys.modules.pop(module, None)
+    importlib.invalidate_caches()
+    sys.path.append(folder := str(study.file.resolve().parent))
     try:
         yield
     finally:
-        sys.path.remove(str(folder))
+        sys.path.remove(folder)
 
 
-def note_origin(run: RunFolder, cores: int, recipe: dict[str, str]) -> records.Record:
-    """The commit and hardware of the run's start, and the most cores that it has trained on."""
-    origin = read_origin(run) or {"commit": _commit(), "hardware": describe_machine()}
-    origin |= {"cores": max(origin.get("cores", 1), cores), "recipe": recipe}
+def note_origin(
+    run: RunFolder, cores: int, recipe: dict[str, str], sources: Digests
+) -> records.Record:
+    """The commit and machine of the run's start, and the most cores that it has trained on."""
+    origin = read_origin(run) or {
+        "commit": source_commit(),
+        "hardware": describe_machine(),
+        "backend": runtime.backend_name(),
+        "gpu": ", ".join(runtime.gpu_names()) or None,
+    }
+    origin |= {"cores": max(origin.get("cores", 1), cores), "recipe": recipe, "sources": sources}
     storage.write_json(run.path / ORIGIN_FILE, origin)
     return origin
-
-
-def _commit() -> str | None:
-    command = ["git", "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
-    checkout = Path(__file__).resolve().parents[2]
-    if not (checkout / ".git").exists():
-        return None
-    return subprocess.check_output(command, cwd=checkout, text=True).strip()

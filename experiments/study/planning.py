@@ -1,8 +1,6 @@
 """What is left of a study, and how long that will take."""
 
-import functools
 import math
-import re
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -10,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from spanreader import storage
-from spanreader.errors import UserError, option
-from spanreader.experiments.study.declared import Ensemble, Experiment, Study
+from spanreader.errors import UserError
+from spanreader.experiments.study.declared import Ensemble, Experiment, Study, is_release
 from spanreader.experiments.study.records import RANKINGS_FILE, Record, Records, load_records
+from spanreader.experiments.study.sources import changed_source, file_digest, present_sources
 from spanreader.models.config import Config, given
+from spanreader.preprocessing import downloads
 from spanreader.preprocessing.examples import read_examples
 from spanreader.training.run_folder import History, RunFolder
 from spanreader.training.schedule import Budget
@@ -24,19 +24,16 @@ _SQUAD_EXAMPLES = 83_000  # without the part for validation
 
 def remaining(study: Study, names: Sequence[str], records: Records) -> list[Experiment | Ensemble]:
     """What has no record of its present declaration, each after all that it needs."""
-    digest = functools.cache(storage.file_digest)
     left: dict[str, Experiment | Ensemble] = {}
 
     def add(name: str, anyway: bool = False) -> None:
         each, needs = study.declared[name], study.needs(name)
         for need in needs:
             add(need)
-        done = not anyway and left.keys().isdisjoint(needs) and is_recorded(each, records)
-        # The project's records stand, whichever copy of SQuAD and GloVe is at hand.
-        if done and (study.is_ours or not _other_file(each, records[name], digest)):
+        if not anyway and left.keys().isdisjoint(needs) and not why_stale(study, name, records):
             return
         for need in needs:
-            add(need, anyway=not _can_serve(study, need, each))
+            add(need, anyway=not _can_serve(study, need, each, records))
         left.setdefault(name, each)
 
     for name in names:
@@ -44,23 +41,68 @@ def remaining(study: Study, names: Sequence[str], records: Records) -> list[Expe
     return list(left.values())
 
 
-def _can_serve(study: Study, name: str, user: Experiment | Ensemble) -> bool:
-    """An ensemble needs a run's best spans, and a later stage its weights."""
+def _can_serve(study: Study, name: str, user: Experiment | Ensemble, records: Records) -> bool:
+    """An ensemble needs a run's best spans, and a later stage the weights that were recorded."""
     if isinstance(user, Ensemble):
         return (study.results_dir / name / RANKINGS_FILE).exists()
-    return RunFolder(study.runs_dir / name).reader_file.exists()
+    file = RunFolder(study.runs_dir / name).reader_file
+    return file.exists() and records.get(name, {}).get("reader") in (None, file_digest(file))
 
 
-def is_recorded(each: Experiment | Ensemble, records: Records) -> bool:
-    record = records.get(each.name, {})
-    if isinstance(each, Experiment):
-        return "config" in record and not _other_setting(each, record) and has_budget(each, record)
-    return (
-        (record.get("members"), bool(record.get("weights"))) == (each.members, each.weighted)
-        and records.keys() >= set(each.members)
-        # A member that was trained again has other minutes.
-        and math.isclose(record["minutes"], sum(records[x]["minutes"] for x in each.members))
-    )
+def why_stale(study: Study, name: str, records: Records) -> str | None:
+    """What has changed since the entry was recorded, or None if its record is current."""
+    each, record = study.declared[name], records.get(name)
+    if record is None:
+        return "no record"
+    if isinstance(each, Ensemble):
+        is_current = (
+            (record.get("members"), bool(record.get("weights"))) == (each.members, each.weighted)
+            and not any(why_stale(study, member, records) for member in each.members)
+            # A member that was trained again has other minutes.
+            and math.isclose(record["minutes"], sum(records[x]["minutes"] for x in each.members))
+            and record.get("member_sources", now := member_sources(each, records)) == now
+        )
+        return None if is_current else "other members"
+    if "config" not in record or not has_budget(each, record):
+        return "another budget"
+    present = present_sources(study, each, records)
+    if study.is_ours:  # These records stand, whichever copy of SQuAD or GloVe is at hand.
+        own = [key for key, source in each.recipe.items() if source in study.declared]
+        present = {key: present[key] for key in present.keys() & {"labels", *own}}
+    key = _other_setting(each, record) or changed_source(present, record)
+    for source in study.needs(name):
+        if not key and not study.is_ours and source in records:
+            key = why_stale(study, source, records) and source
+    return key and f"another {key}"
+
+
+def member_sources(ensemble: Ensemble, records: Records) -> str:
+    """A digest of the readers in an ensemble, and of the file on which they were scored."""
+    members = [records[name] for name in ensemble.members]
+    return storage.digest([[x.get("reader"), x["data"]["data_file"]["sha256"]] for x in members])
+
+
+def set_results_aside(study: Study, data_file: Path | None) -> bool:
+    """Gives scores on a second file, such as a test set, a folder of their own among the records.
+
+    The first file is the one that the study names, or else the one that its records have.
+    """
+    if data_file is None or not (digest := _data_digest(data_file)):
+        return False
+    usual = set(map(_data_digest, study.own_data_files))
+    if not usual or None in usual:
+        described = (record.get("data", {}) for record in load_records(study.results_dir).values())
+        usual = {data["data_file"]["sha256"] for data in described if "data_file" in data}
+    if not usual or usual == {digest}:
+        return False
+    study.results_dir /= f"on-{data_file.name}-{digest[:8]}"
+    return True
+
+
+def _data_digest(file: Path) -> str | None:
+    if file.is_file():
+        return file_digest(file)
+    return file_digest(downloads.given_or_official(file, "dev")) if is_release(file) else None
 
 
 def has_budget(experiment: Experiment, record: Record) -> bool:
@@ -72,14 +114,15 @@ def has_budget(experiment: Experiment, record: Record) -> bool:
     return not budget.epochs and record.get("budget_minutes") == budget.max_minutes
 
 
-def check_run_folders(study: Study, runs: Sequence[Experiment]) -> None:
+def check_run_folders(study: Study, runs: Sequence[Experiment], records: Records) -> None:
     """A run that was begun under another declaration must not be recorded as this one."""
-    digest, changed = functools.cache(storage.file_digest), {}
+    changed = {}
     for experiment in runs:
         folder = RunFolder(study.runs_dir / experiment.name)
         if stored := folder.read_settings():
             stored |= {"recipe": experiment.recipe} | read_origin(folder)  # older ones have none
-            if key := _other_setting(experiment, stored) or _other_file(experiment, stored, digest):
+            present = present_sources(study, experiment, records)
+            if key := _other_setting(experiment, stored) or changed_source(present, stored):
                 changed[experiment.name] = key
     if changed:
         raise UserError(
@@ -90,7 +133,7 @@ def check_run_folders(study: Study, runs: Sequence[Experiment]) -> None:
 
 
 def read_origin(run: RunFolder) -> Record:
-    """What a study notes in a run folder: the commit, hardware, cores and recipe."""
+    """What a study notes in a run folder: the commit, the machine, the recipe and its sources."""
     file = run.path / ORIGIN_FILE
     return storage.read_json(file) if run.settings_file.exists() and file.exists() else {}
 
@@ -105,37 +148,6 @@ def _other_setting(experiment: Experiment, stored: Mapping[str, Any]) -> str | N
             key: before[key] for key in {"batch_size", "warmup_steps"} - given(experiment.config)
         }
     return next((key for key in before | now if before.get(key) != now.get(key)), None)
-
-
-def _other_file(each: Experiment | Ensemble, stored: Mapping[str, Any], digest: Any) -> str | None:
-    if isinstance(each, Ensemble):
-        return None
-    files = {key: path for key, path in vars(each.files).items() if isinstance(path, Path)}
-    if (glove := glove_for(each)) and "vectors" not in each.recipe:
-        files["glove"] = Path(glove).expanduser()
-    if bool(stored["data"].get("validation_file")) != ("validation_file" in files):
-        return "validation_file"
-    for key, path in files.items():
-        if (was := stored["data"].get(key)) and path.is_file() and was["sha256"] != digest(path):
-            return key
-    return None
-
-
-def glove_for(experiment: Experiment) -> str | None:
-    """The file whose name gives the right width, or else none at all. None: the official one."""
-    size = 100 if "vectors" in experiment.recipe else experiment.config.glove_size
-    files = experiment.files.glove
-    for pattern in (rf".*\b{size}d\b", r"(?!.*\b\d+d\b)"):
-        for file in files:
-            if re.match(pattern, Path(file).name):
-                return file
-    if files:
-        raise UserError(
-            f"{experiment.name} needs {size}d vectors. Add a *.{size}d.* file to "
-            f"{option('glove')}, "
-            "or change its glove_size."
-        )
-    return None
 
 
 def share_spent(budget: Budget, history: History) -> float:

@@ -12,6 +12,7 @@ from spanreader.experiments.reproduction.published import DEV_QUESTIONS, PUBLISH
 from spanreader.experiments.reproduction.tables import record_tables
 from spanreader.experiments.study.collecting import collect_records, current, labelled
 from spanreader.experiments.study.declared import Study
+from spanreader.experiments.study.planning import set_results_aside
 from spanreader.experiments.study.records import LENGTHS_FILE, Records, load_records
 from spanreader.experiments.study.study_file import nearest
 from spanreader.experiments.study.table_formats import FORMATS, Table, markdown
@@ -67,14 +68,19 @@ def study_results(
     experiments: storage.PathLike | None = None,
     results_dir: storage.PathLike | None = None,
     beside: Sequence[str] = (),
+    data_file: storage.PathLike | None = None,
 ) -> Results:
     """The results of a study file, or of records and run folders, or else the project's own.
 
     Args:
         beside: the project's records and published rows to show as well, by name.
+        data_file: shows the scores that `run_study` recorded on this file.
     """
-    study, records = Study(experiments), {}
-    folder = Path(results_dir or study.results_dir).expanduser()
+    files = {"data_file": Path(data_file).expanduser()} if data_file else {}
+    study, records = Study(experiments, **files), {}
+    study.results_dir = Path(results_dir or study.results_dir).expanduser()
+    set_results_aside(study, files.get("data_file"))
+    folder = study.results_dir
     if experiments or results_dir or not paths:
         records = load_records(folder)
         if not study.is_ours:

@@ -9,6 +9,7 @@ from spanreader import storage
 from spanreader.experiments.study import records
 from spanreader.experiments.study.declared import Ensemble
 from spanreader.experiments.study.intervals import breakdowns, scores_with_intervals
+from spanreader.experiments.study.planning import member_sources
 from spanreader.inference.network import Network
 from spanreader.inference.reader import ENSEMBLE_SPANS
 from spanreader.inference.search import NO_ANSWER, Answer, Reading, combine
@@ -47,6 +48,7 @@ def record_ensemble(
         **provenance,
         "members": members,
         "weights": weights,
+        "member_sources": member_sources(ensemble, known),
         **{key: sum(known[member][key] for member in members) for key in ("parameters", "minutes")},
         "main": "search",
         "scores": {"dev": {"search": _scores(dev, answers, True)}},

@@ -14,7 +14,7 @@ LENGTHS_FILE = "lengths.json"
 RECORD_FILE, RANKINGS_FILE = "run.json", "dev_top_spans.json.gz"
 # Beside "dev" in the scores: dev again, with or without vectors for the words that only it has.
 WITH_WORDS, WITHOUT_WORDS = "dev_with_its_words", "dev_without_its_words"
-_FORMAT, _VERSION = "spanreader record", 1
+_FORMAT, _VERSION = "spanreader record", 2
 
 Record = dict[str, Any]
 Records = Mapping[str, Record]

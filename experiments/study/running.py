@@ -8,9 +8,15 @@ from pathlib import Path
 
 from spanreader import runtime
 from spanreader.errors import UserError, option
+from spanreader.experiments.machine import gpus_in_use
 from spanreader.experiments.study.declared import Experiment, Study
 from spanreader.experiments.study.job import Job
-from spanreader.experiments.study.planning import Forecast, check_run_folders, glove_for, remaining
+from spanreader.experiments.study.planning import (
+    Forecast,
+    check_run_folders,
+    remaining,
+    set_results_aside,
+)
 from spanreader.experiments.study.records import load_records, read_record
 from spanreader.experiments.study.workers import LOG_FILE, Outcome, Workers, outcome, start_here
 from spanreader.storage import PathLike
@@ -33,12 +39,14 @@ def run_study(
     threads: int | None = None,
     jobs: int | None = None,
     dry_run: bool = False,
+    backend: str | None = None,
 ) -> None:
     """Trains and records the named entries of a study file, or all, and prints their scores.
 
     The arguments are the flags of `spanreader reproduce`. One job runs in this process.
     If runs fail, it finishes the rest and then raises a `UserError`.
     """
+    runtime.choose_backend(backend)
     paths = {"train_file": train_file, "data_file": data_file}
     files: dict = {key: Path(path).expanduser() for key, path in paths.items() if path is not None}
     if glove is not None:
@@ -46,17 +54,20 @@ def run_study(
     study = Study(experiments, **files)
     study.results_dir = Path(results_dir or study.results_dir).expanduser()
     study.runs_dir = Path(runs_dir or study.runs_dir).expanduser()
+    if set_results_aside(study, files.get("data_file")):
+        log.info("The scores on %s are kept apart, in %s.", data_file, study.results_dir)
     wanted = [run for name in names for run in study.named(name)] or list(study.declared)
     jobs, threads = _share_cores(study, len(wanted), threads, jobs)
 
-    left = remaining(study, wanted, load_records(study.results_dir))
+    records = load_records(study.results_dir)
+    left = remaining(study, wanted, records)
     if not left:
         print(f"All are recorded in {study.results_dir}. To redo them, name a new --results_dir.")
         return
     runs = [each for each in left if isinstance(each, Experiment)]
     for run in runs:
-        glove_for(run)
-    check_run_folders(study, runs)
+        run.glove_file()
+    check_run_folders(study, runs, records)
     forecast = Forecast(study, threads)
 
     def time_left(names: Sequence[str]) -> str:
@@ -91,8 +102,11 @@ def _share_cores(study: Study, runs: int, threads: int | None, jobs: int | None)
         raise UserError(f"{option('jobs')} must be at least 1, not {jobs}.")
     cores = threads or runtime.usable_cores()
     room = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // _BYTES_FOR_A_RUN
-    # The project's records give each run's minutes, so each has the machine to itself.
-    jobs = min(runs, jobs or (1 if study.is_ours else max(1, min(cores, room))))
+    if jobs is None:
+        # The project's records give each run's minutes, so each has the machine to itself.
+        alone = study.is_ours or gpus_in_use()
+        jobs = 1 if alone else max(1, min(cores, room))
+    jobs = min(runs, jobs)
     return jobs, max(1, cores // jobs)
 
 

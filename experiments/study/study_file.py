@@ -15,6 +15,9 @@ from spanreader.models.presets import PRESETS
 from spanreader.models.settings import settings_of
 from spanreader.preprocessing.files import read_text
 
+# The keys that name a user's own code, and the setting that each one makes "custom".
+CLASS_KEYS = {"attention_class": "attention"}
+
 Entry = dict[str, Any]
 _Kind = tuple[str, Callable[[Any], bool]]  # what a value must be: in words, and as a test
 
@@ -37,7 +40,7 @@ _KEYS: dict[str, _Kind] = {
     **dict.fromkeys(["train_file", "validation_file", "data_file"], _TEXT),
     **dict.fromkeys(["minutes", "epochs", "about_minutes"], _AMOUNT),
     **dict.fromkeys(["steps", "evaluations"], _COUNT),
-    **dict.fromkeys(["trial", "weighted"], _SWITCH),
+    **dict.fromkeys(["trial", "weighted", "dev_words"], _SWITCH),
     "preset": _one_of(*PRESETS),
     "row": _one_of(*PUBLISHED, SHIPPED),
     "vectors": _one_of("glove", "built"),
@@ -46,7 +49,8 @@ _KEYS: dict[str, _Kind] = {
     "seeds": ("different integers, as in [0, 1, 2]", lambda x: _is_list(x, int)),
     "members": ('different entries, as in ["a", "b"]', lambda x: _is_list(x, str)),
     "glove": ("a path in quotes, or a list of them", lambda x: type(x) is str or _is_list(x, str)),
-    "attention_class": ('"module:Class"', lambda x: type(x) is str and ":" in x),
+    "labels": ('paths in quotes, as in ["labels.jsonl"]', lambda x: _is_list(x, str)),
+    **dict.fromkeys(CLASS_KEYS, ('"module:Class"', lambda x: type(x) is str and ":" in x)),
     "settings": ("a table, as in { dropout = 0.2 }", lambda x: type(x) is dict),
     "columns": (
         'a table, as in { passage = "body" }',
@@ -125,7 +129,7 @@ def _check_keys(entry: Entry, place: str) -> None:
 
 def _inheriting(parent: Entry, entry: Entry) -> Entry:
     replaced = {key for group in _RIVALS if group & entry.keys() for key in group}
-    custom = {"attention": "custom"} if "attention_class" in entry else {}
+    custom = {setting: "custom" for key, setting in CLASS_KEYS.items() if key in entry}
     settings = custom | entry.get("settings", {})
     grid = {name: values for name, values in parent["grid"].items() if name not in settings}
     return {

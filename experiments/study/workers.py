@@ -1,4 +1,4 @@
-"""Where jobs run: in this process, or side by side in workers that each import TensorFlow once."""
+"""Where jobs run: in this process, or side by side in workers that each import Keras once."""
 
 import contextlib
 import logging
@@ -15,7 +15,7 @@ from typing import Any
 from tqdm import tqdm
 
 from spanreader import runtime
-from spanreader.errors import UserError
+from spanreader.errors import UserError, naming_flags, option
 from spanreader.experiments.study.job import Job
 from spanreader.extras import requiring_extra
 
@@ -63,7 +63,8 @@ class Workers(contextlib.AbstractContextManager):
 
 def outcome(future: Future[Outcome]) -> Outcome:
     if error := future.exception():
-        return f"Its process died ({type(error).__name__}). If memory ran out, lower --jobs.", []
+        remedy = f"If memory ran out, lower {option('jobs')}."
+        return f"Its process died ({type(error).__name__}). {remedy}", []
     return future.result()
 
 
@@ -82,7 +83,8 @@ def _set_up(threads: int, parent: int) -> None:
 
 def _attempt(job: Job) -> str | None:
     try:
-        job()
+        with naming_flags(False):  # A run's settings are keys of the study file.
+            job()
     except (UserError, OSError) as error:
         return str(error)
     except Exception as error:  # as from a user's own layer

@@ -302,7 +302,7 @@ def test_a_members_weight_halves_with_each_two_points_of_validation_f1():
 
 def test_a_resumed_record_keeps_its_first_commit_and_its_most_cores(tmp_path, monkeypatch):
     run, commits = RunFolder(tmp_path), iter("abc")
-    monkeypatch.setattr(job, "_commit", lambda: next(commits))
+    monkeypatch.setattr(job, "source_commit", lambda: next(commits))
     run.settings_file.touch()
-    noted = [job.note_origin(run, cores, {}) for cores in (2, 4, 1)]
+    noted = [job.note_origin(run, cores, {}, {}) for cores in (2, 4, 1)]
     assert [(x["commit"], x["cores"]) for x in noted] == [("a", 2), ("a", 4), ("a", 4)]

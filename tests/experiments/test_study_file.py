@@ -4,7 +4,7 @@ import pytest
 
 from spanreader import UserError
 from spanreader.experiments.study.declared import Study
-from spanreader.experiments.study.planning import Forecast, glove_for, remaining
+from spanreader.experiments.study.planning import Forecast, remaining
 from spanreader.experiments.study.records import load_records
 from spanreader.training.schedule import Budget
 
@@ -109,7 +109,7 @@ def test_vectors_are_picked_by_the_width_in_their_name(study):
     text = '[a]\npreset="dcn"\n[b]\nlike="a"\nvectors="built"'
 
     def picked(*files):
-        return [glove_for(run) for run in study(text, glove=files).runs]
+        return [(x := run.glove_file()) and str(x) for run in study(text, glove=files).runs]
 
     assert picked() == [None, None]
     assert picked("6B.zip", "x.100d.txt", "x.300d.txt") == ["x.300d.txt", "x.100d.txt"]
