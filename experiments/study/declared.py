@@ -223,9 +223,5 @@ class Study:
         return Files(**named | self._given, columns=entry.get("columns"))
 
     def _data_path(self, name: str) -> Path:
-        return Path(name) if is_release(name) else self.file.parent / Path(name).expanduser()
-
-
-def is_release(name: PathLike) -> bool:
-    """Whether it names a download, as "squad-2.0" does."""
-    return bool(re.fullmatch(r"squad-\d\.\d", str(name)))
+        is_release = re.fullmatch(r"squad-\d\.\d", name)
+        return Path(name) if is_release else self.file.parent / Path(name).expanduser()

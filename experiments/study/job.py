@@ -199,7 +199,7 @@ class Job:
 def _importing_afresh(study: Study, run: Experiment) -> Iterator[None]:
     """A user's module may lie beside the study file, and may have changed since its last import."""
     for code in source_code(study, run).values():
-        for module in code.modules:
+        for module in [] if code.is_installed else code.modules:
             sys.modules.pop(module, None)
     importlib.invalidate_caches()
     sys.path.append(folder := str(study.file.resolve().parent))

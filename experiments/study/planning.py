@@ -9,11 +9,11 @@ from typing import Any
 
 from spanreader import storage
 from spanreader.errors import UserError
-from spanreader.experiments.study.declared import Ensemble, Experiment, Study, is_release
+from spanreader.experiments.study.declared import Ensemble, Experiment, Study
 from spanreader.experiments.study.records import RANKINGS_FILE, Record, Records, load_records
 from spanreader.experiments.study.sources import changed_source, file_digest, present_sources
 from spanreader.models.config import Config, given
-from spanreader.preprocessing import downloads
+from spanreader.preprocessing.downloads import given_or_official
 from spanreader.preprocessing.examples import read_examples
 from spanreader.training.run_folder import History, RunFolder
 from spanreader.training.schedule import Budget
@@ -82,14 +82,16 @@ def member_sources(ensemble: Ensemble, records: Records) -> str:
     return storage.digest([[x.get("reader"), x["data"]["data_file"]["sha256"]] for x in members])
 
 
-def set_results_aside(study: Study, data_file: Path | None) -> bool:
+def set_results_aside(
+    study: Study, data_file: Path | None, cache_dir: storage.PathLike | None = None
+) -> bool:
     """Gives scores on a second file, such as a test set, a folder of their own among the records.
 
     The first file is the one that the study names, or else the one that its records have.
     """
-    if data_file is None or not (digest := _data_digest(data_file)):
+    if data_file is None or not (digest := _data_digest(data_file, cache_dir)):
         return False
-    usual = set(map(_data_digest, study.own_data_files))
+    usual = {_data_digest(file, cache_dir) for file in study.own_data_files}
     if not usual or None in usual:
         described = (record.get("data", {}) for record in load_records(study.results_dir).values())
         usual = {data["data_file"]["sha256"] for data in described if "data_file" in data}
@@ -99,10 +101,9 @@ def set_results_aside(study: Study, data_file: Path | None) -> bool:
     return True
 
 
-def _data_digest(file: Path) -> str | None:
-    if file.is_file():
-        return file_digest(file)
-    return file_digest(downloads.given_or_official(file, "dev")) if is_release(file) else None
+def _data_digest(name: Path, cache_dir: storage.PathLike | None) -> str | None:
+    file = given_or_official(name, "dev", cache_dir)
+    return file_digest(file) if file.is_file() else None
 
 
 def has_budget(experiment: Experiment, record: Record) -> bool:

@@ -54,7 +54,7 @@ def run_study(
     study = Study(experiments, **files)
     study.results_dir = Path(results_dir or study.results_dir).expanduser()
     study.runs_dir = Path(runs_dir or study.runs_dir).expanduser()
-    if set_results_aside(study, files.get("data_file")):
+    if set_results_aside(study, files.get("data_file"), cache_dir):
         log.info("The scores on %s are kept apart, in %s.", data_file, study.results_dir)
     wanted = [run for name in names for run in study.named(name)] or list(study.declared)
     jobs, threads = _share_cores(study, len(wanted), threads, jobs)

@@ -26,6 +26,8 @@ class SourceCode:
         self._followed: set[tuple[str, str]] = set()
         places = [*sys.path, *map(str, folders)]
         self._root = next((place for place in places if _file_of(module, place)), None)
+        self._top = module.partition(".")[0]
+        self.is_installed = Path(self._root or "").name.endswith("-packages")
         self._follow(module, name.partition(".")[0])
 
     @property
@@ -42,9 +44,11 @@ class SourceCode:
         if self._root is None or (module, name) in self._followed:
             return
         self._followed.add((module, name))
-        is_ours = module.partition(".")[0] == "spanreader"
-        is_library = self._statements and Path(self._root).name.endswith("-packages")
-        if is_ours or is_library or not (file := _file_of(module, self._root)):
+        top = module.partition(".")[0]
+        is_other_library = self.is_installed and top != self._top
+        if top in ("spanreader", "__main__") or is_other_library:
+            return
+        if not (file := _file_of(module, self._root)):
             return
         kept = self._statements.setdefault(module, {})
         try:
@@ -101,14 +105,13 @@ def _defined_name(statement: ast.stmt) -> str | None:
 
 def _uses(node: ast.AST, module: str, package: str) -> Iterator[tuple[str, str]]:
     """Each module and name to which the node refers."""
+    depth = package.count(".") + 1 if package else 0
     match node:
         case ast.Name(name):
             yield module, name
         case ast.Import(names):
             yield from ((alias.name, _EVERYTHING) for alias in names)
-        case ast.ImportFrom(source, names, level) if level <= len(package.split(".")) * bool(
-            package
-        ):
+        case ast.ImportFrom(source, names, level) if level <= depth:
             source = resolve_name("." * level + (source or ""), package)
             for alias in names:
                 yield source, alias.name
