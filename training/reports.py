@@ -1,19 +1,22 @@
 """Writes the history out: as JSON, as TensorBoard events and as a picture."""
 
+import contextlib
 import time
 
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from spanreader import storage
-from spanreader.training.curves import plot_histories
 from spanreader.training.run_folder import History, RunFolder
 
 
 def write_reports(folder: RunFolder, history: History) -> None:
     storage.write_json(folder.history_file, history)
-    with storage.replacing(folder.curves_file) as partial:
-        plot_histories({folder.path.resolve().name: history}).savefig(partial)
+    with contextlib.suppress(ModuleNotFoundError):  # A server may have no Matplotlib.
+        from spanreader.training.curves import plot_histories
+
+        with storage.replacing(folder.curves_file) as partial:
+            plot_histories({folder.path.resolve().name: history}).savefig(partial)
     _write_events(folder, history)
 
 
