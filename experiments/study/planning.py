@@ -79,7 +79,7 @@ def why_stale(study: Study, name: str, records: Records) -> str | None:
 def member_sources(ensemble: Ensemble, records: Records) -> str:
     """A digest of the readers in an ensemble, and of the file on which they were scored."""
     members = [records[name] for name in ensemble.members]
-    return storage.digest([[x.get("reader"), x["data"]["data_file"]["sha256"]] for x in members])
+    return storage.digest([[x.get("reader"), x["data"].get("data_file")] for x in members])
 
 
 def set_results_aside(
