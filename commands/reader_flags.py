@@ -11,7 +11,7 @@ from spanreader.inference.reader import Reader
 from spanreader.inference.saved import SHIPPED_FILE
 
 _FLAGS = {
-    "run_dir": (list, "A run, a saved reader or hf://NAME, or several. Unset: the shipped one."),
+    "run_dir": (list, "Runs, saved readers, names as bidaf, or hf://NAME. Unset: shipped."),
     "weights": (list, "A number for each member of an ensemble. Unset: equal."),
     "glove": (str, "Word vectors, for the words that the reader lacks."),
     "attention_class": (str, "module:Class, for a reader with your own attention."),

@@ -38,6 +38,7 @@ class Network:
     backend: Backend
     calibration: Calibration | None = None
     learned_from: Sequence[dict[str, str]] = ()
+    record: str | None = None
 
     @property
     def config(self) -> Config:
@@ -129,4 +130,4 @@ def load_network(
 
             backend = OnnxBackend(saved, threads, attention)
         encoder = Encoder(saved.config, saved.words, saved.vectors)
-    return Network(encoder, backend, saved.calibration, saved.learned_from)
+    return Network(encoder, backend, saved.calibration, saved.learned_from, saved.record)

@@ -48,8 +48,7 @@ class Reader:
         if len(self._weights) != len(networks) or not all(0 < x < math.inf for x in self._weights):
             raise UserError(
                 f"{option('weights')} must be {len(networks)} positive numbers, one for each "
-                "reader, not "
-                f"{self._weights}."
+                f"reader, not {self._weights}."
             )
 
     @classmethod
@@ -62,9 +61,10 @@ class Reader:
         weights: Sequence[float] | None = None,
         glove: PathLike | None = None,
     ) -> "Reader":
-        """Opens a run folder, a saved reader or a transformer, such as "hf://owner/name".
+        """Opens a run folder, a saved reader, a paper's reader by name, or a transformer.
 
-        Several make an ensemble. With none, it opens the shipped reader.
+        The names are "bidaf", "dcn", "match_lstm", "mpcm" and "sos". A transformer is a folder or
+        "hf://owner/name". Several make an ensemble. With none, it opens the shipped reader.
 
         Args:
             max_answer_tokens: replaces the limit that the reader was saved with.
@@ -117,6 +117,16 @@ class Reader:
     def config(self) -> Config:
         """An ensemble gives its first member's. A transformer sets only the answers' settings."""
         return self._networks[0].config
+
+    @property
+    def learned_from(self) -> list[dict[str, str]]:
+        """The flag, name and SHA-256 of each source of its training, its vectors among them."""
+        return list(self._only_network("`learned_from`").learned_from)
+
+    @property
+    def record(self) -> str | None:
+        """The name of the record that has its training and its scores, if it was given one."""
+        return self._only_network("`record`").record
 
     @property
     def max_answer_tokens(self) -> int:
@@ -249,8 +259,7 @@ class Reader:
         if min_confidence is not None and not self.has_confidence:
             raise UserError(
                 "This reader gives no confidence, since it was trained without "
-                f"{option('no_answer')}. Leave "
-                f"{option('min_confidence')} out."
+                f"{option('no_answer')}. Leave {option('min_confidence')} out."
             )
 
     def _only_member(self, purpose: str) -> PassageReader:

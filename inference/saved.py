@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,15 +13,18 @@ from spanreader.errors import UserError
 from spanreader.inference.calibration import Calibration
 from spanreader.inference.parallel import in_parallel
 from spanreader.models.config import Config
+from spanreader.preprocessing.vectors import shipped
+from spanreader.preprocessing.vectors.shipped import SHIPPED, SHIPPED_FILE
 from spanreader.preprocessing.vectors.vocabulary import RESERVED
 
 if TYPE_CHECKING:
     from spanreader.models.span_model import AttentionFactory, SpanModel
 
 FILE_NAME = "reader.npz"
-SHIPPED = "shipped"  # in place of a path: the reader inside the package
-SHIPPED_FILE = Path(__file__).with_name("shipped.onnx")
-_FORMAT, _VERSION = "spanreader reader", 2
+TRAINED_FOLDER = Path(__file__).with_name("trained")
+TRAINED_NAMES = ("bidaf", "dcn", "match_lstm", "mpcm", "sos")  # each may stand in place of a path
+_FORMAT, _VERSION = "spanreader reader", 3
+_FEWEST_TO_ROUND = 1000
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class SavedReader:
     learned_from: Sequence[dict[str, str]] = ()  # each file's flag, name and digest
     graph: bytes | None = None  # ONNX
     int8_graph: bool = False
+    record: str | None = None  # names the record that has its training and its scores
 
     @classmethod
     def read(cls, path: storage.PathLike) -> "SavedReader":
@@ -53,7 +57,12 @@ class SavedReader:
             (manifest, arrays), graph = storage.read_archive(file), None
         storage.check_format(manifest, file, _FORMAT, _VERSION)
         with reporting_damage(file):
-            words, vectors = manifest["words"], arrays.pop("vectors")
+            if "shipped_vectors" not in manifest:
+                words, vectors = manifest["words"], arrays.pop("vectors")
+            elif manifest["shipped_vectors"] == shipped.DIGEST:
+                words, vectors = shipped.shipped_vectors()
+            else:
+                raise UserError("its word vectors are not in this release. Upgrade spanreader.")
             if vectors.ndim != 2 or len(vectors) != RESERVED + len(words):
                 raise ValueError("the words and the vectors differ in number")
             if "vector_scales" in arrays:
@@ -63,32 +72,50 @@ class SavedReader:
                 Config().replace(**manifest["config"]),
                 words,
                 vectors,
-                {name.removeprefix("weights/"): array for name, array in arrays.items()},
+                _weights_from(arrays),
                 None if calibration is None else Calibration(*map(float, calibration)),
                 manifest.get("learned_from", ()),
                 graph,
                 manifest.get("int8_graph", False),
+                manifest.get("record"),
             )
 
-    def write(self, path: Path, int8_vectors: bool = False) -> None:
-        """As ONNX if it has a graph, and otherwise as an archive."""
-        manifest = {
+    def write(
+        self,
+        path: Path,
+        int8_vectors: bool = False,
+        *,
+        int8_weights: bool = False,
+        share_vectors: bool = False,
+    ) -> None:
+        """Writes ONNX if the reader has a graph, and otherwise an archive.
+
+        With `share_vectors`, an archive refers to the shipped vectors in place of holding any.
+        """
+        manifest: dict[str, Any] = {
             "format": _FORMAT,
             "version": _VERSION,
             "config": self.config.to_dict(),
-            "words": self.words,
             "calibration": self.calibration,
             "learned_from": self.learned_from,
             "int8_graph": self.int8_graph,
+            "record": self.record,
         }
-        arrays = {f"weights/{name}": array for name, array in self.weights.items()}
-        arrays["vectors"] = vectors = self.vectors.astype(np.float16)
-        if int8_vectors:
-            scales = np.maximum(np.abs(vectors).max(axis=1, keepdims=True) / 127, np.float16(1e-4))
-            rounded = np.rint(vectors / scales).clip(-127, 127).astype(np.int8)
-            arrays |= {"vectors": rounded, "vector_scales": scales}
+        arrays = {}
+        for name, array in self.weights.items():
+            # Biases and other small weights take little room, and would lose the most.
+            if int8_weights and array.ndim > 1 and array.size >= _FEWEST_TO_ROUND:
+                inputs = tuple(range(array.ndim - 1))
+                array, arrays[f"weight_scales/{name}"] = _to_int8(np.float32(array), inputs, 1e-12)
+            arrays[f"weights/{name}"] = array
+        if share_vectors and self.graph is None:
+            manifest["shipped_vectors"] = shipped.DIGEST
+        else:
+            manifest["words"], arrays["vectors"] = self.words, self.vectors.astype(np.float16)
+            if int8_vectors:
+                arrays["vectors"], arrays["vector_scales"] = _to_int8(arrays["vectors"], 1, 1e-4)
         if self.graph is None:
-            storage.write_archive(path, manifest, arrays)
+            storage.write_archive(path, manifest, arrays, compressed=int8_weights)
         else:
             from spanreader.inference.backends.onnx_file import write_onnx
 
@@ -110,6 +137,23 @@ class SavedReader:
             raise ValueError(f"the model has no place for {min(homeless)}")
         for name, weight in places.items():
             weight.assign(self.weights[name].astype(np.float32))
+
+
+def _to_int8(
+    array: Any, axis: int | tuple[int, ...], least_scale: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Integers, and the scales that restore them. The values along `axis` share a scale."""
+    scales = np.maximum(np.abs(array).max(axis=axis, keepdims=True) / 127, least_scale)
+    return np.rint(array / scales).clip(-127, 127).astype(np.int8), scales
+
+
+def _weights_from(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    weights = {}
+    for member, array in arrays.items():
+        if (name := member.removeprefix("weights/")) != member:
+            is_rounded = array.dtype == np.int8
+            weights[name] = array * arrays[f"weight_scales/{name}"] if is_rounded else array
+    return weights
 
 
 def _scaled(rounded: np.ndarray, scales: np.ndarray) -> np.ndarray:
@@ -141,15 +185,21 @@ def reporting_damage(file: storage.PathLike) -> Iterator[None]:
 
 
 def find_reader(path: storage.PathLike) -> Path:
-    """`path` is the file, the folder that holds it, or "shipped" where nothing has that name."""
+    """`path` is the file, the folder that holds it, or the name of a reader in the package.
+
+    The user's own reader goes before one of ours that has the same name.
+    """
     given = Path(path).expanduser()
     if str(path).startswith(hub.PREFIX):
         raise UserError(f"{path} is a transformer, which can only answer. Name a run folder.")
-    if path == SHIPPED and not given.exists():
-        return SHIPPED_FILE
     file = given / FILE_NAME if given.is_dir() else given
+    if path in (SHIPPED, *TRAINED_NAMES) and not given.exists():
+        file = SHIPPED_FILE if path == SHIPPED else TRAINED_FOLDER / f"{path}.npz"
     if not file.is_file():
-        raise UserError(f"{path} holds no saved reader. Name a folder that train.py has filled.")
+        raise UserError(
+            f"{path} holds no saved reader. Name a folder that train.py has filled, a model as "
+            f"{hub.PREFIX}owner/name, or one of {', '.join([SHIPPED, *TRAINED_NAMES])}."
+        )
     return file
 
 

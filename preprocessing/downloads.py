@@ -9,6 +9,7 @@ from pathlib import Path
 from spanreader import storage
 from spanreader.errors import UserError, option
 from spanreader.extras import requiring_extra
+from spanreader.preprocessing.vectors.shipped import SHIPPED, shipped_vectors_file
 
 log = logging.getLogger(__name__)
 
@@ -81,6 +82,8 @@ def given_or_official(
     path: storage.PathLike | None, name: str, cache_dir: storage.PathLike | None = None
 ) -> Path:
     """`name` is "train", "dev" or "glove". `path` may also name a release, as "squad-2.0" does."""
+    if name == "glove" and path == SHIPPED and not Path(SHIPPED).is_file():
+        return shipped_vectors_file(cache_dir)
     if path is not None:
         if not _is_release(path, name):
             return Path(path).expanduser()

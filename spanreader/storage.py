@@ -22,6 +22,7 @@ PathLike = str | os.PathLike[str]
 
 _PARTIAL = ".partial-"
 _MANIFEST = "manifest.json"
+_UNIX = 3  # as a zip file names it
 
 
 class DamagedFileError(UserError):
@@ -122,13 +123,26 @@ def read_json(path: PathLike) -> Any:
 
 
 def write_archive(
-    path: PathLike, manifest: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
+    path: PathLike,
+    manifest: Mapping[str, Any],
+    arrays: Mapping[str, np.ndarray],
+    compressed: bool = False,
 ) -> None:
-    """Writes a NumPy `.npz` file with one extra member of JSON."""
+    """Writes a NumPy `.npz` file with one extra member of JSON.
+
+    No member records the time or the system, so the same content has the same digest.
+    """
+
+    def entry(name: str) -> zipfile.ZipInfo:
+        info = zipfile.ZipInfo(name)
+        info.create_system = _UNIX
+        info.compress_type = zipfile.ZIP_DEFLATED if compressed else zipfile.ZIP_STORED
+        return info
+
     with replacing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
-        archive.writestr(_MANIFEST, json.dumps(manifest))
+        archive.writestr(entry(_MANIFEST), json.dumps(manifest))
         for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+            with archive.open(entry(f"{name}.npy"), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
 
 

@@ -30,14 +30,19 @@ def test_a_reader_of_format_1_gives_its_old_answers(name):
 
 
 FORMAT_2 = RELEASED / "format-2"
-EXPECTED_2 = storage.read_json(FORMAT_2 / "expected.json")
+LATER_ANSWERS = {
+    f"{folder}/{name}": answers
+    for folder in ("format-2", "format-3-readers")
+    for name, answers in storage.read_json(RELEASED / folder / "expected.json").items()
+}
 
 
-@pytest.mark.parametrize("name", EXPECTED_2)
-def test_a_reader_of_format_2_gives_its_old_answers(name):
-    found = Reader.load(FORMAT_2 / name).answers(EXPECTED["question"], EXPECTED["passage"], 3)
+@pytest.mark.parametrize("name", LATER_ANSWERS)
+def test_a_reader_of_a_later_format_gives_its_old_answers(name):
+    found = Reader.load(RELEASED / name).answers(EXPECTED["question"], EXPECTED["passage"], 3)
     numbers = [[x.start, x.end, x.score, x.confidence, x.logit] for x in found]
-    assert_close(numbers, EXPECTED_2[name], 0.02 if "int8" in name else 1e-4)  # int8 varies by CPU
+    tolerance = 0.02 if name.endswith("int8.onnx") else 1e-4  # int8 products vary by CPU
+    assert_close(numbers, LATER_ANSWERS[name], tolerance)
 
 
 def test_a_run_of_format_1_shows_its_history():

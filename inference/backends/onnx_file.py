@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,9 @@ from onnx import helper, numpy_helper
 
 from spanreader import storage
 
-_KEY, _CHECKSUM = "spanreader", "spanreader crc32"
+_KEY = "spanreader"
+_FILE_CHECKSUM = "spanreader file crc32"  # ends the file, and covers every byte before it
+_FORMAT_2_CHECKSUM = "spanreader crc32"  # covers only the manifest and the raw tensors
 _STORED = "stored/"  # starts the name of whatever packing adds to the graph
 
 
@@ -37,19 +40,28 @@ def write_onnx(
     for node in reversed(unpacking):
         model.graph.node.insert(0, node)
     text = json.dumps(manifest)
-    helper.set_model_props(model, {_KEY: text, _CHECKSUM: _checksum(model, text)})
+    # Without the old checksum, an old release would call this file damaged, and not too new.
+    helper.set_model_props(model, {_KEY: text, _FORMAT_2_CHECKSUM: _format_2_checksum(model, text)})
+    content = model.SerializeToString()
     with storage.replacing(path) as partial:
-        partial.write_bytes(model.SerializeToString())
+        partial.write_bytes(content + _ending(zlib.crc32(content)))
 
 
 def read_onnx(path: storage.PathLike) -> tuple[dict[str, Any], dict[str, np.ndarray], bytes]:
     """What `write_onnx` was given. Another ONNX file has an empty manifest."""
     try:
-        model = onnx.load_model(path, "protobuf", load_external_data=False)
+        content = Path(path).read_bytes()
+        model = onnx.load_model_from_string(content)
         properties = {x.key: x.value for x in model.metadata_props}
-        if _KEY not in properties and model.opset_import:
+        if not properties.keys() & {_KEY, _FILE_CHECKSUM} and model.opset_import:
             return {}, {}, b""
-        if properties.get(_CHECKSUM) != _checksum(model, properties.get(_KEY, "")):
+        manifest = dict(json.loads(text := properties[_KEY]))
+        if _FILE_CHECKSUM in properties or manifest["version"] > 2:
+            covered = memoryview(content)[: -len(_ending(0))]
+            is_whole = content.endswith(_ending(zlib.crc32(covered)))
+        else:
+            is_whole = properties[_FORMAT_2_CHECKSUM] == _format_2_checksum(model, text)
+        if not is_whole:
             raise ValueError("its checksum is wrong")
         if any(tensor.external_data for tensor in _tensors(model)):
             raise ValueError("it refers to other files")
@@ -64,14 +76,20 @@ def read_onnx(path: storage.PathLike) -> tuple[dict[str, Any], dict[str, np.ndar
             helper.make_tensor_value_info("vectors", onnx.TensorProto.FLOAT16, shape)
         )
         del model.metadata_props[:]
-        return dict(json.loads(properties[_KEY])), arrays, model.SerializeToString()
+        return manifest, arrays, model.SerializeToString()
     except OSError:
         raise
     except Exception as error:  # protobuf has no common class of errors
         raise storage.DamagedFileError(f"{path} is damaged ({error}). Restore it.") from error
 
 
-def _checksum(model: onnx.ModelProto, manifest: str) -> str:
+def _ending(checksum: int) -> bytes:
+    """Protocol buffers that follow each other are read as one, so this adds a metadata entry."""
+    entry = onnx.StringStringEntryProto(key=_FILE_CHECKSUM, value=f"{checksum:08x}")
+    return bytes(onnx.ModelProto(metadata_props=[entry]).SerializeToString())
+
+
+def _format_2_checksum(model: onnx.ModelProto, manifest: str) -> str:
     checksum = zlib.crc32(manifest.encode())
     for tensor in _tensors(model):
         checksum = zlib.crc32(tensor.raw_data, checksum)

@@ -11,6 +11,7 @@ from typing import IO, cast
 
 import numpy as np
 
+from spanreader import storage
 from spanreader.errors import UserError, option
 from spanreader.preprocessing import limits
 from spanreader.preprocessing.files import open_bytes, reporting_read_errors
@@ -29,6 +30,8 @@ def read_vectors(
 
     From a zip of several files, the one whose name ends in `.{zip_width}d.txt` is read.
     """
+    if path.suffix == ".npz":
+        return _read_archive(path, needed, frequent)
     kept: dict[str, np.ndarray] = {}
     count = repeats = 0
     with reporting_read_errors(path), _open(path, zip_width) as file:
@@ -61,6 +64,17 @@ def read_vectors(
     if repeats:
         log.warning("%s: %d lines repeat a word, which keeps its first vector.", path, repeats)
     return list(kept), np.stack(list(kept.values()))
+
+
+def _read_archive(path: Path, needed: Set[str], frequent: int) -> tuple[list[str], np.ndarray]:
+    """Reads what `shipped_vectors_file` wrote."""
+    with reporting_read_errors(path):
+        manifest, arrays = storage.read_archive(path)
+    if manifest.keys() != {"words"}:
+        raise UserError(f"{path} is not a file of word vectors. Give them as text.")
+    words = manifest["words"]
+    rows = [row for row, word in enumerate(words) if row < frequent or fold(word) in needed]
+    return [words[row] for row in rows], arrays["vectors"][rows]
 
 
 @contextlib.contextmanager

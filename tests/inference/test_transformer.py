@@ -139,6 +139,7 @@ def test_a_model_with_no_answering_head_is_refused(copy):
 
 def test_a_transformer_joins_an_ensemble_but_has_no_attention_map(folder):
     assert Reader.load(folder, "shipped").answer("Who?", "It left Bergen").text
-    assert not (reader := Reader.load(folder)).has_attention
+    reader = Reader.load(folder)
+    assert not reader.has_attention
     with pytest.raises(UserError, match="does not apply to a transformer"):
         reader.attention("Who?", "It left")

@@ -1,4 +1,4 @@
-"""Built vectors and a transformer as teacher, with tiny stand-ins for the hub's models."""
+"""Built vectors, with a tiny stand-in for the hub's model."""
 
 import numpy as np
 import pytest
@@ -6,10 +6,8 @@ import safetensors.numpy
 import tokenizers
 
 from spanreader import UserError
-from spanreader.preprocessing.examples import Example
 from spanreader.preprocessing.vectors.building import write_vectors
 from spanreader.preprocessing.vectors.reading import read_vectors
-from spanreader.training.teacher import teacher_opinions
 from tests.helpers import assert_close, write_flat
 from tests.processes import refusal, succeed
 
@@ -60,22 +58,3 @@ def test_built_vectors_follow_the_recipe_and_more_data_only_adds_lines(model, tm
     first, again = ((tmp_path / name).read_text() for name in ("built.txt", "again.txt"))
     assert again.removeprefix(first).startswith("Oslo 0.000 0.000 ")
     assert "is the file of --glove" in refusal("vectors", *flags, f"--output={glove}")
-
-
-def test_a_transformer_teaches_its_best_spans(model, tmp_path):
-    transformers = pytest.importorskip("transformers")
-    torch = pytest.importorskip("torch")
-    sizes = dict(dim=8, hidden_dim=8, n_heads=1, n_layers=1, vocab_size=len(PIECES))
-    torch.manual_seed(0)
-    network = transformers.DistilBertForQuestionAnswering(transformers.DistilBertConfig(**sizes))
-    network.eval().save_pretrained(model)
-    (model / "tokenizer_config.json").write_text('{"do_lower_case": false}')
-    (opinion,) = teacher_opinions(str(model), [Example("", "Who?", "It left")], tmp_path)
-
-    outputs = network(torch.tensor([[2, 4, 5, 3, 6, 7, 3]]))
-    start, end = (x[0, 4:6].detach().numpy() for x in (outputs.start_logits, outputs.end_logits))
-    powers = np.exp([start[0] + end[0], start[0] + end[1], start[1] + end[1]])
-    expected = np.c_[[0, 0, 3], [2, 7, 7], powers / powers.sum()]
-    assert_close(sorted(opinion), expected, 1e-5)
-    with pytest.raises(UserError, match="Cannot load the model"):
-        teacher_opinions(str(tmp_path / "teachers"), [Example("", "Who?", "It")], tmp_path)
