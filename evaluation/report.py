@@ -24,7 +24,7 @@ _BREAKDOWNS = {
 
 
 def write_report(path: storage.PathLike, data_file: storage.PathLike, *systems: System) -> None:
-    """Of one system or two. The page loads nothing, and its script treats every text as text."""
+    """Writes the page for one system or two. It is a single file, and loads nothing else."""
     import jinja2
 
     examples = systems[0].examples
@@ -37,7 +37,7 @@ def write_report(path: storage.PathLike, data_file: storage.PathLike, *systems: 
     }
     counts = [Counter(x["answers"][n]["kind"] for x in questions) for n in range(len(systems))]
 
-    loader = jinja2.PackageLoader("spanreader.inference", ".")
+    loader = jinja2.PackageLoader("spanreader.evaluation", ".")
     environment = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined
     )
@@ -48,7 +48,7 @@ def write_report(path: storage.PathLike, data_file: storage.PathLike, *systems: 
         official=[metrics.official_scores(examples, system.scores) for system in systems],
         comparison=comparison,
         breakdowns=breakdowns,
-        reach=_reach([row for rows in breakdowns.values() for row in rows]),
+        axis_limit=_axis_limit([row for rows in breakdowns.values() for row in rows]),
         enough_passages=ENOUGH_PASSAGES,
         kinds={
             kind: (meaning, [count[kind] for count in counts])
@@ -88,7 +88,7 @@ def _question(index: int, systems: Sequence[System], passage: int) -> dict[str, 
 def _breakdown(
     systems: Sequence[System], labels: Sequence[str], names: Sequence[str]
 ) -> list[dict[str, Any]]:
-    """For each group, the scores and their intervals: of the one system, or of B minus A."""
+    """A row for each group, with the scores and intervals of the one system or of B minus A."""
     scores = [system.scores for system in systems]
     shown = scores[0] if len(scores) == 1 else scores[1] - scores[0]
     rows = []
@@ -100,14 +100,15 @@ def _breakdown(
                 | {
                     "name": name,
                     "sides": [metrics.summarize(each[chosen])["f1"] for each in scores],
-                    "rough": len({example.passage for example in examples}) < ENOUGH_PASSAGES,
+                    "few_passages": len({example.passage for example in examples})
+                    < ENOUGH_PASSAGES,
                 }
             )
     return rows
 
 
-def _reach(rows: Sequence[dict[str, Any]]) -> int:
+def _axis_limit(rows: Sequence[dict[str, Any]]) -> int:
     """The half-width of the axis of differences, which a few small groups should not stretch."""
-    rows = [row for row in rows if not row["rough"]] or rows
+    rows = [row for row in rows if not row["few_passages"]] or rows
     widest = max(abs(bound) for row in rows for bound in row["f1_interval"])
-    return next((reach for reach in (1, 2, 5, 10, 20, 50) if reach >= widest), 100)
+    return next((limit for limit in (1, 2, 5, 10, 20, 50) if limit >= widest), 100)

@@ -3,17 +3,15 @@
 import csv
 import html
 import json
-import os
 import re
-import shutil
-import subprocess
-from urllib.parse import unquote
 
 import pytest
+from selenium.webdriver import Keys
 
 from spanreader import Answer, compare_systems, detail_rows, evaluate_predictions
 from spanreader.evaluation.mistakes import diagnose
 from spanreader.preprocessing.examples import Example
+from tests.browsers import BROWSERS, open_browser
 from tests.scripted import ScriptedReader, write_squad
 
 PASSAGE = "Dr. Berg of the U.S. Navy sold the old mill in May. An oak grew by the mill pond."
@@ -96,54 +94,97 @@ def test_the_page_has_the_scores_and_keeps_text_as_text(files, tmp_path):
     assert not re.search(r"<img|<u>|<i>data|<!--|https?:", page)
     assert page.count("</script>") == 2
     text = " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page)).split())
-    assert "Errors on <i>data.json 32 questions on 1 passages" in text
+    assert "<u>a: errors on <i>data.json 32 questions on 1 passages" in text
     assert "<u>a F1 3.1" in text
     assert "wrong sentence Words of another sentence 31 96.9%" in text
     assert "who 31 0.0 0.0 * 0.0 to 0.0 other 1 100.0 100.0" in text
 
 
-USE_THE_PAGE = """<script>
-const texts = selector => [...document.querySelectorAll(selector)].map(each => each.textContent);
-const seen = { first: texts("#list h3").length };
-seen.marks = ["gold", "a", "b"].map(name => texts(`#list .in-${name}`).at(-1));
-byId("more").click();
-seen.more = [texts("#list h3").length, byId("more").hidden];
-document.querySelector("[data-filter][value=other]").click();
-seen.other = [...texts("#found"), ...texts("#list h3"), document.images.length];
-seen.folded = texts(".passage")[0].length;
-document.querySelector(".passage button").click();
-seen.passage = texts(".passage")[0];
-byId("clear").click();
-for (const [name, value] of [["outcome", "b"], ["search", "SAW 3"]]) {
-  filters[name].value = value;
-  filters[name].dispatchEvent(new Event("input", { bubbles: true }));
-  seen[name] = texts("#found")[0];
-}
-document.body.textContent = encodeURIComponent(JSON.stringify(seen));
-</script>"""
+@pytest.fixture(scope="module", params=BROWSERS)
+def browser(request):
+    with open_browser(request.param) as browser:
+        browser.resize(1100, 800)
+        yield browser
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_in_a_browser_examples_are_marked_and_filtered(files, tmp_path):
-    page = tmp_path / "differences.html"
-    compare_systems(*files, report=page)
-    page.write_text(page.read_text() + USE_THE_PAGE)
-    flags = [
-        "--headless",
-        "--disable-background-networking",
-        f"--user-data-dir={tmp_path / 'profile'}",
-    ]
-    flags += ["--no-sandbox"] * (os.geteuid() == 0)
-    command = ["chromium", *flags, "--dump-dom", page.as_uri()]
-    shown = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
-    seen = json.loads(unquote(re.search(r"<body>(.*?)\s*</body>", shown, re.DOTALL)[1]))
-    assert seen.pop("folded") < 600
-    assert seen == {
-        "first": 20,
-        "marks": ["elm", "oak", "elm"],
-        "more": [32, True],
-        "other": ["1 of 32 questions", MARKUP, 0],
-        "passage": LONG,
-        "outcome": "31 of 32 questions",
-        "search": "2 of 32 questions",
+@pytest.fixture
+def report(browser, files, tmp_path):
+    compare_systems(*files, report=tmp_path / "differences.html")
+    browser.visit((tmp_path / "differences.html").as_uri())
+    return browser
+
+
+def test_examples_are_marked_and_filtered(report):
+    assert len(report.texts("#list h3")) == 20
+    marks = [report.texts(f"#list .in-{name}")[-1] for name in ("gold", "a", "b")]
+    assert marks == ["elm", "oak", "elm"]
+    report.click("#more")
+    assert len(report.texts("#list h3")) == 32 and not report.texts("#more")
+    report.click("[data-filter][value=other]")
+    assert report.texts("#found, #list h3") == ["1 of 32 questions", MARKUP]
+    assert report.run("return document.images.length") == 0
+    assert len(report.texts(".passage")[0]) < 600
+    report.click(".passage button")
+    assert report.texts(".passage") == [LONG.replace("\ud800", "\ufffd")]
+    report.click("#clear")
+    report.choose("[name=outcome]", "B is better")
+    report.expect("#found", "31 of 32")
+    report.fill("[name=search]", "SAW 3")
+    report.expect("#found", "2 of 32")
+    report.screenshot("report")
+
+
+def test_keyboard_focus_follows_a_filter_and_more_examples(report):
+    report.find("[data-filter][value=who]").send_keys(Keys.ENTER)
+    report.press(Keys.TAB)
+    assert report.has_focus("[name=search]")
+    report.find("#more").send_keys(Keys.ENTER)
+    assert report.has_focus("#list article:nth-child(21)")
+    report.press(Keys.TAB)
+    report.press(Keys.ENTER)  # This unfolds the passage, and removes the button that had the focus.
+    assert report.has_focus("#list article:nth-child(21) .passage span")
+
+
+def test_a_reload_keeps_the_filters(report):
+    report.click("[data-filter][value=who]")
+    report.choose("[name=order]", "Largest difference first")
+    report.fill("[name=search]", "saw 3")
+    report.click("a", "examples")
+    report.driver.refresh()
+    assert report.texts("#found") == ["2 of 32 questions"]
+    values = [report.value(f"[name={name}]") for name in ("search", "group0", "order", "outcome")]
+    assert values == ["saw 3", "who", "gap", ""]
+
+    report.visit(report.driver.current_url.partition("#")[0] + "#order=gone&length=1&search=saw+3")
+    assert report.texts("#found") == ["2 of 32 questions"]
+
+
+def test_search_and_the_filter_for_different_answers_at_equal_f1(browser, tmp_path):
+    questions = {
+        "Nikola_Tesla": "Who?",
+        "Bill_%26_Melinda": "What?",
+        "Beyonc\xe9": "Who\u2019s it?",
     }
+    articles = {title: {PASSAGE: [(question, "oak")]} for title, question in questions.items()}
+    data = write_squad(tmp_path / "data.json", articles)
+    for name, answers in (("a", ["mill", "oak", "pond"]), ("b", ["pond", "oak", "oak"])):
+        (tmp_path / name).write_text(
+            json.dumps(dict(zip(questions.values(), answers, strict=True)))
+        )
+    compare_systems(tmp_path / "a", tmp_path / "b", data, report=tmp_path / "report.html")
+    browser.visit((tmp_path / "report.html").as_uri())
+    browser.click("#clear")
+    for search, question in [
+        ("Nikola Tesla", "Who?"),
+        ("bill & melinda", "What?"),
+        ("nikola_t", "Who?"),
+        ("beyonce", "Who\u2019s it?"),
+        ("who's  it", "Who\u2019s it?"),
+    ]:
+        browser.fill("[name=search]", search)
+        assert browser.texts("#list h3") == [question]
+    browser.click("#clear")
+    browser.choose("[name=outcome]", "Answers differ at equal F1")
+    assert browser.texts("#list h3") == ["Who?"]
+    browser.choose("[name=outcome]", "Answers differ")
+    assert browser.texts("#list h3") == ["Who?", "Who\u2019s it?"]
