@@ -34,8 +34,10 @@ def add_guards(app: FastAPI, hosts: list[str] | None) -> None:
         if isinstance(error.body, bytes):
             return _refusal(415, "Send JSON, with the header Content-Type: application/json.")
         if first["type"] == "json_invalid":
-            return _refusal(400, f"The body is not valid JSON ({first['ctx']['error']}).")
+            return _refusal(400, f"The body is not valid JSON at character {first['loc'][1]}.")
         place = ".".join(map(str, first["loc"][1:])) or "The body"
+        if first["type"] == "string_unicode":
+            return _refusal(422, f"{place} holds half of a surrogate pair, as a cut emoji does.")
         return _refusal(422, f"{place}: {first['msg']}.")
 
 

@@ -9,7 +9,6 @@ from fastapi.staticfiles import StaticFiles
 
 from spanreader import __version__
 from spanreader.documents.collection import Collection
-from spanreader.documents.search.ranking import USUAL_CONFIDENCE, usual_confidence
 from spanreader.inference.reader import Reader
 from spanreader.inference.search import Answer
 from spanreader.preprocessing import limits
@@ -20,6 +19,7 @@ from spanreader.serving.schemas import Parameters, Span
 PAGE = Path(__file__).parent / "page"
 _POLICY = {"Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'"}
 _CANDIDATES = 5
+_IMPOSSIBLE_BELOW = 0.2  # the confidence that `handle_impossible_answer` stands for
 
 
 def create_app(
@@ -80,6 +80,7 @@ def create_app(
     @app.post("/ask")
     def ask(body: schemas.Question) -> schemas.DocumentAnswers:
         """The best answers in the documents."""
+        limits.check_question(body.question, "Too long")
         answers = collection().ask(body.question, body.top_k, min_confidence=body.min_confidence)
         nearest = [] if answers else [hit.passage for hit in collection().hits(body.question)]
         return schemas.DocumentAnswers(answers=answers, nearest=nearest)
@@ -87,14 +88,16 @@ def create_app(
     @app.get("/documents")
     async def indexed_files() -> schemas.IndexedFiles:
         """What is indexed, and what was left out."""
-        return schemas.IndexedFiles(folder=collection().folder.name, files=collection().files)
+        return schemas.IndexedFiles(
+            folder=collection().folder.name, files=collection().files, subfolders=[]
+        )
 
     @app.get("/health")
     async def health() -> schemas.Health:
         return schemas.Health(
             readers=list(readers),
             documents=documents is not None,
-            usual_confidence=usual_confidence(reader),
+            files_version=None if documents is None else f"{hash(tuple(documents.files)):x}",
         )
 
     return app
@@ -108,7 +111,7 @@ def _check_lengths(pair: schemas.Pair) -> None:
 
 def _min_confidence(given: Parameters) -> float | None:
     if given.min_confidence is None and given.handle_impossible_answer:
-        return USUAL_CONFIDENCE
+        return _IMPOSSIBLE_BELOW
     return given.min_confidence
 
 
@@ -121,10 +124,14 @@ def _spans(answers: list[Answer]) -> list[Span]:
 
 def _reading(name: str, reader: Reader, pair: schemas.Pair) -> schemas.Reading:
     answers = reader.answers(pair.question, pair.context, _CANDIDATES, distinct=True)
+    attention = _attention(reader, pair) if reader.has_attention else None
+    return schemas.Reading(reader=name, answers=_spans(answers), attention=attention)
+
+
+def _attention(reader: Reader, pair: schemas.Pair) -> schemas.Attention:
     found = reader.attention(pair.question, pair.context)
-    attention = schemas.Attention(
+    return schemas.Attention(
         question_words=found.question_words,
         offsets=found.offsets.tolist(),
         weights=found.weights.T.astype(float).round(3).tolist(),
     )
-    return schemas.Reading(reader=name, answers=_spans(answers), attention=attention)

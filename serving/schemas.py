@@ -71,18 +71,19 @@ class Attention(BaseModel):
 class Reading(BaseModel):
     reader: str
     answers: list[Span]
-    attention: Attention | None = Field(description="Null for a reader without one, as from a hub.")
+    attention: Attention | None = Field(description="Null for a transformer.")
 
 
 class IndexedFiles(BaseModel):
     folder: str
     files: list[File]
+    subfolders: list[str]
 
 
 class Health(BaseModel):
     readers: list[str]
     documents: bool
-    usual_confidence: float | None = Field(description="Null if the reader has no confidence.")
+    files_version: str | None = Field(description="Changes whenever the list of files does.")
 
 
 class Failure(BaseModel):

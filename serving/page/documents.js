@@ -1,63 +1,107 @@
-// The Documents view: answers in their passages, and the list of files.
+// The Documents view: answers in their passages, and the state of the index.
 
-import { call, confidence, element, onSubmit, quoted, slicer } from "./parts.js";
+import { request } from "./api.js";
+import { codePointSlicer, confidence, element, userText } from "./elements.js";
+import { fileLists } from "./files.js";
+import { keepFields, onSubmit, sender } from "./forms.js";
 
 const ANSWERS = 3;
-const LISTED_FILES = 500;
+const STATUS_MILLISECONDS = 2000;
 
-export function startDocuments(view, server) {
-  view.querySelector("#no-documents").hidden = server.documents;
-  view.querySelector("#collection").hidden = !server.documents;
-  if (!server.documents) return;
+export function startDocuments(view, health) {
+  view.querySelector("#no-documents").hidden = health.documents;
+  view.querySelector("#collection").hidden = !health.documents;
+  if (!health.documents) return;
 
-  const aside = view.querySelector("#contents");
-  const listFiles = () =>
-    call("documents").then(
-      (contents) => aside.replaceChildren(...fileLists(contents)),
-      (error) => aside.replaceChildren(element("p.hint", error.message)),
-    );
-  listFiles();
-  addEventListener("focus", listFiles);
+  const form = view.querySelector("form");
+  const send = sender(view, "ask", renderAnswers);
+  keepFields(form);
+  onSubmit(form, ({ question, subfolder }) =>
+    send({ question, subfolder: subfolder || undefined, top_k: ANSWERS }),
+  );
+  followIndex(view, form.elements.subfolder);
+}
 
-  onSubmit(view, async ({ question }) => {
-    const asked = { question, top_k: ANSWERS, min_confidence: server.usual_confidence };
-    const { answers, nearest } = await call("ask", asked);
-    listFiles();
-    if (!answers.length) return { summary: `Nothing answers “${question}”`, nodes: noAnswer(nearest) };
-    const [best, ...others] = answers.map(answerCard);
-    best.classList.add("best");
-    const guesses = answers[0].confidence == null;
-    const caveat = guesses ? " This reader always guesses, so check the passage." : "";
-    return {
-      summary: `Best answer, from ${answers[0].source}.${caveat}`,
-      nodes: others.length ? [best, element("h2.label", "Other candidates"), ...others] : [best],
-    };
-  });
+/** Keeps the notices, the list of files and the menu of subfolders up to date. */
+async function followIndex(view, menu) {
+  let listedVersion;
+  while (true) {
+    try {
+      const { index, files_version } = await request("health");
+      showNotices(view, index?.notices ?? []);
+      if (files_version !== listedVersion) {
+        const listing = await request("documents");
+        view.querySelector("#contents").replaceChildren(...fileLists(listing));
+        fillMenu(menu, listing.subfolders);
+        listedVersion = files_version;
+      }
+    } catch (error) {
+      showNotices(view, [error.message]);
+    }
+    await new Promise((resolve) => setTimeout(resolve, STATUS_MILLISECONDS));
+    if (document.hidden) await new Promise(requestAnimationFrame); // A hidden tab gets no frame.
+  }
+}
+
+function showNotices(view, notices) {
+  const box = view.querySelector("#index-notices");
+  if (box.textContent === notices.join("")) return; // A screen reader would say it all again.
+  box.replaceChildren(...notices.map((notice) => element("p", notice)));
+}
+
+/** A chosen subfolder that has gone stays chosen, so that a search is never widened unasked. */
+function fillMenu(menu, subfolders) {
+  const chosen = menu.value;
+  const names = [...new Set([...subfolders, chosen])].filter(Boolean);
+  menu.replaceChildren(menu.options[0], ...names.map((name) => new Option(name, name)));
+  menu.value = chosen;
+  menu.closest("label").hidden = !names.length;
+}
+
+function renderAnswers({ answers, nearest }, { question, subfolder }) {
+  if (!answers.length) {
+    const scope = subfolder ? ` in ${subfolder}` : "";
+    return { summary: `Nothing${scope} answers “${question}”`, nodes: noAnswer(nearest) };
+  }
+  const [best, ...others] = answers.map(answerCard);
+  best.classList.add("best");
+  return {
+    summary: `Best answer, from ${answers[0].source}.`,
+    nodes: others.length ? [best, element("h2.label", "Other candidates"), ...others] : [best],
+  };
 }
 
 function answerCard(answer) {
-  const slice = slicer(answer.passage);
-  const [start, end] = [answer.start - answer.offset, answer.end - answer.offset];
-  const [before, after] = [slice(0, start), slice(end)].map(unwrapped);
+  const [title, text] =
+    answer.kind === "passage"
+      ? [element("h2.label", "This passage answers it"), unwrapLines(answer.passage)]
+      : [userText("h2.answer", answer.text), markedText(answer)];
   return element(
     "article.card",
-    element("div.heading", quoted("h2.answer", answer.text), confidence(answer.confidence)),
-    quoted("blockquote", before, element("mark", unwrapped(slice(start, end))), after),
-    place(answer),
+    element("div.heading", title, confidence(answer.confidence)),
+    userText("blockquote", text),
+    citation(answer),
   );
 }
 
-/** One line for each paragraph. */
-function unwrapped(text) {
+function markedText({ passage, start, end, offset }) {
+  const slice = codePointSlicer(passage);
+  const [from, to] = [start - offset, end - offset];
+  const [before, inside, after] = [slice(0, from), slice(from, to), slice(to)].map(unwrapLines);
+  return [before, element("mark", inside), after];
+}
+
+/** Puts each paragraph on one line, so that the browser can wrap it to the page's width. */
+function unwrapLines(text) {
   return text.replace(/\s+/g, (blank) => (/\n.*\n/s.test(blank) ? "\n" : " "));
 }
 
 function noAnswer(nearest) {
   const why = nearest.length
-    ? "The reader is not sure enough of anything in the nearest passages."
-    : "No passage has any of the question’s words. Try the words that the documents would use.";
+    ? "Nothing in the nearest passages is likely enough to be the answer."
+    : "No passage matches the question. Try the words that the documents would use.";
   const cards = nearest.map((passage) =>
-    element("article.card", quoted("blockquote", unwrapped(passage.text)), place(passage)),
+    element("article.card", userText("blockquote", unwrapLines(passage.text)), citation(passage)),
   );
   return [
     element("div.notice", element("h2", "No answer found"), element("p", why)),
@@ -65,43 +109,8 @@ function noAnswer(nearest) {
   ];
 }
 
-function place({ source, page, line, heading }) {
+function citation({ source, page, line, heading }) {
   const parts = [page && `page ${page}`, line && `line ${line}`, heading?.replaceAll(" > ", " › ")];
-  const spans = parts.filter(Boolean).map((part) => quoted("span", part));
-  return element("p.place", quoted("cite", source), spans);
-}
-
-function counted(count, noun) {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-}
-
-function fileLists({ folder, files }) {
-  const indexed = files.filter((file) => file.passages);
-  const skipped = files.filter((file) => file.problem);
-  const passages = indexed.reduce((sum, file) => sum + file.passages, 0);
-  const lists = [
-    fileList("Indexed", indexed, (file) => element("span.count", `${file.passages}`)),
-    fileList("Skipped", skipped, (file) => element("span.problem", file.problem)),
-  ];
-  return [
-    quoted("h2", folder),
-    element("p.hint", `${counted(passages, "passage")} in ${counted(indexed.length, "file")}`),
-    ...lists.filter(Boolean),
-  ];
-}
-
-function fileList(title, files, detail) {
-  if (!files.length) return null;
-  const listed = files.slice(0, LISTED_FILES);
-  const rest = files.length - listed.length;
-  const list = element(
-    "ul",
-    listed.map((file) => element("li", quoted("span.file", file.source), detail(file))),
-    rest > 0 && element("li.hint", `and ${counted(rest, "more file")}`),
-  );
-  const summary = element("summary.label", `${title} (${files.length.toLocaleString("en")})`);
-  const node = element("details", summary, list);
-  node.id = title.toLowerCase();
-  node.open = document.getElementById(node.id)?.open ?? files.length <= 20;
-  return node;
+  const spans = parts.filter(Boolean).map((part) => userText("span", part));
+  return element("p.citation", userText("cite", source), spans);
 }

@@ -1,9 +1,9 @@
+import { request } from "./api.js";
 import { startDocuments } from "./documents.js";
-import { call } from "./parts.js";
 import { startPassage } from "./passage.js";
 
-function show(usual) {
-  const chosen = ["#documents", "#passage"].includes(location.hash) ? location.hash : usual;
+function showView(fallback) {
+  const chosen = ["#documents", "#passage"].includes(location.hash) ? location.hash : fallback;
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.hash === chosen ? "page" : null;
     document.querySelector(`${link.hash}-view`).hidden = link.hash !== chosen;
@@ -11,12 +11,12 @@ function show(usual) {
 }
 
 try {
-  const server = await call("health");
-  const usual = server.documents ? "#documents" : "#passage";
-  startDocuments(document.querySelector("#documents-view"), server);
+  const health = await request("health");
+  const firstView = health.documents ? "#documents" : "#passage";
+  startDocuments(document.querySelector("#documents-view"), health);
   startPassage(document.querySelector("#passage-view"));
-  addEventListener("hashchange", () => show(usual));
-  show(usual);
+  addEventListener("hashchange", () => showView(firstView));
+  showView(firstView);
   document.querySelector("section:not([hidden]) :is(input, textarea)").focus();
 } catch (error) {
   Object.assign(document.querySelector("#failure"), { hidden: false, textContent: error.message });

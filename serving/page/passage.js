@@ -1,6 +1,7 @@
-// The Passage view: each reader's answer, its other candidates and its attention.
+// The Passage view: each reader's answer, its attention and its other candidates.
 
-import { bar, call, confidence, element, onSubmit, quoted, slicer } from "./parts.js";
+import { bar, codePointSlicer, confidence, element, userText } from "./elements.js";
+import { fieldsOf, keepFields, onSubmit, sender } from "./forms.js";
 
 const EXAMPLES = {
   Bees: {
@@ -29,43 +30,56 @@ const EXAMPLES = {
 
 export function startPassage(view) {
   const form = view.querySelector("form");
+  const send = sender(view, "explain", (readings, pair) => ({
+    summary: summarize(readings, pair, fieldsOf(form)),
+    nodes: readings.map((reading, number) => readingCard(reading, pair.context, number)),
+  }));
+  keepFields(form);
+  onSubmit(form, send);
+
   for (const [name, example] of Object.entries(EXAMPLES)) {
     const button = Object.assign(element("button.chip", name), { type: "button" });
     button.addEventListener("click", () => {
+      // The user's text is never replaced. The example's card shows its passage anyway.
+      if (isUsersOwn(fieldsOf(form))) return send(example);
       for (const [field, text] of Object.entries(example)) form.elements[field].value = text;
       form.requestSubmit();
     });
     view.querySelector("#examples").append(button);
   }
-
-  onSubmit(view, async (pair) => {
-    const readings = await call("explain", pair);
-    const different = new Set(readings.map((reading) => reading.answers[0].answer)).size;
-    const several = different > 1 ? "The readers disagree." : "The readers agree.";
-    return {
-      summary: readings.length > 1 ? several : "The reader’s answer, and how it got there.",
-      nodes: readings.map((reading, number) => readingCard(reading, slicer(pair.context), number)),
-    };
-  });
 }
 
-function readingCard({ reader, answers, attention }, slice, number) {
+function isUsersOwn({ context, question }) {
+  const isExample = Object.values(EXAMPLES).some((example) => example.context === context);
+  return !isExample && (context + question).trim() !== "";
+}
+
+function summarize(readings, pair, fields) {
+  const agree = new Set(readings.map((reading) => reading.answers[0].answer)).size === 1;
+  const verdict = readings.length > 1 ? ` The readers ${agree ? "agree" : "disagree"}.` : "";
+  if (Object.values(EXAMPLES).includes(pair) && isUsersOwn(fields)) {
+    return `An example, which leaves your text as it is: “${pair.question}”${verdict}`;
+  }
+  return `The answer to “${pair.question}”${verdict}`;
+}
+
+function readingCard({ reader, answers, attention }, context, number) {
   const [best] = answers;
-  const { passage, words } = markedPassage(slice, best, attention.offsets);
+  const slice = codePointSlicer(context);
+  const { passage, words } = markedPassage(slice, best, attention?.offsets ?? []);
   return element(
     "article.card.best.reading",
     element(
       "div.result",
-      quoted("p.label.reader", reader),
-      element("div.heading", quoted("h2.answer", best.answer), confidence(best.confidence)),
-      passage,
+      userText("p.label.reader", reader),
+      element("div.heading", userText("h2.answer", best.answer), confidence(best.confidence)),
     ),
+    element("div.evidence", passage, attention && attentionMap(attention, words, number, slice)),
     element("div.candidates", element("h3.label", "Candidates"), candidates(answers)),
-    attentionMap(attention, words, number, slice),
   );
 }
 
-/** The passage with its answer marked, and an element for each word that attention covers. */
+/** The passage with its answer marked, and an element for each word that the attention covers. */
 function markedPassage(slice, answer, offsets) {
   const words = offsets.map(([start, end]) => element("span.word", slice(start, end)));
   const between = (from, to) => {
@@ -78,14 +92,30 @@ function markedPassage(slice, answer, offsets) {
     return [...nodes, slice(from, to)];
   };
   const mark = element("mark", between(answer.start, answer.end));
-  const passage = quoted("blockquote", between(0, answer.start), mark, between(answer.end, Infinity));
-  requestAnimationFrame(() => (passage.scrollTop = mark.offsetTop - passage.clientHeight / 2));
+  const passage = userText("blockquote", between(0, answer.start), mark, between(answer.end, Infinity));
+  passage.tabIndex = 0; // This lets the keyboard scroll it.
+
+  // A hidden passage has no size and cannot be scrolled, so this waits until it is displayed.
+  const observer = new ResizeObserver(() => {
+    if (!passage.clientHeight) return;
+    scrollPassageTo(mark);
+    observer.disconnect();
+  });
+  observer.observe(passage);
   return { passage, words };
+}
+
+/** Scrolls only the passage's own box, and only if `node` is outside it. */
+function scrollPassageTo(node) {
+  const passage = node.closest("blockquote");
+  const top = node.offsetTop - passage.scrollTop;
+  if (top >= 0 && top + node.offsetHeight <= passage.clientHeight) return;
+  passage.scrollTop = node.offsetTop - Math.max(passage.clientHeight - node.offsetHeight, 0) / 2;
 }
 
 function candidates(answers) {
   const rows = answers.map(({ answer, score }) =>
-    element("li", quoted("span", answer), bar(score), element("span.count", score.toFixed(2))),
+    element("li", userText("span", answer), bar(score), element("span.count", score.toFixed(2))),
   );
   const hint = "Each span’s probability among this passage’s spans, not its chance of being right.";
   return element("div", element("ol", rows), element("p.hint", hint));
@@ -97,10 +127,11 @@ function attentionMap({ question_words, offsets, weights }, words, number, slice
   const rows = question_words.map((word, index) => {
     const shades = weights[index].map((weight) => Math.max(weight, 0) / highest);
     const choice = Object.assign(element("input"), { type: "radio", name: `word-${number}` });
-    choice.addEventListener("change", () =>
-      words.forEach((node, place) => node.style.setProperty("--weight", shades[place])),
-    );
-    return element("label", choice, quoted("span", word), strip(shades));
+    choice.addEventListener("change", () => {
+      words.forEach((node, place) => node.style.setProperty("--weight", shades[place]));
+      scrollPassageTo(words[shades.indexOf(Math.max(...shades))]);
+    });
+    return element("label", choice, userText("span", word), strip(shades));
   });
   const outside = slice(0, offsets[0][0]) + slice(offsets.at(-1)[1]);
   const hint =

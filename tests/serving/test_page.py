@@ -1,199 +1,252 @@
-"""The web page, in Chromium. SPANREADER_SCREENSHOTS names a folder for pictures of its states."""
+"""The web page, in each browser that is installed."""
 
-import os
+import collections
 import re
 import shutil
+from dataclasses import replace
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from selenium.webdriver import Keys
 
 from spanreader import Collection
 from spanreader.serving.routes import create_app
-from tests.document_helpers import DOCUMENTS, Judging
-from tests.serving.helpers import serving
+from tests.browsers import BROWSERS, open_browser, wait_for
+from tests.document_helpers import DOCUMENTS, shipped
+from tests.serving.helpers import GatedReader, serving
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 MARKUP = "<img src=x onerror=alert(1)>"
 FERRY = f"\U0001f6a2\U0001f6a2 {MARKUP} The ferry sails from Bergen at noon."
+WHERE = "Where does the ferry sail from?"
+LONG = "The hills were green and the fields were wet. " * 60 + "The ferry sails from Bergen."
+QUESTION = "#passage-form [name=question]"
 
-pytestmark = [
-    pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium"),
-    pytest.mark.xdist_group("page"),
-]
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def reader():
-    return Judging(True)
+pytestmark = pytest.mark.xdist_group("page")
 
 
-@pytest.fixture(scope="module")
-def documents(tmp_path_factory):
-    folder = shutil.copytree(DOCUMENTS, tmp_path_factory.mktemp("page") / "notes")
-    (folder / f"{MARKUP}.txt").write_text(f"\n\n{FERRY}")
-    (folder / "receipt.pdf").write_text("cut short")
-    return lambda reader: Collection(folder, folder.parent / "index", reader=reader)
+class WithoutAttentionOrConfidence(GatedReader):
+    has_attention = has_confidence = False
+
+    def answers(self, *arguments, **options):
+        return [replace(x, confidence=None) for x in super().answers(*arguments, **options)]
 
 
-@pytest.fixture(scope="module")
-def address(reader, documents):
-    with serving(create_app({"shipped": reader}, documents(reader))) as address:
-        yield address
-
-
-@pytest.fixture(scope="module")
-def tab():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=CHROMIUM, chromium_sandbox=os.geteuid() != 0
-        )
-        yield browser.new_page()
-        browser.close()
+@pytest.fixture(scope="module", params=BROWSERS)
+def browser(request):
+    with open_browser(request.param) as browser:
+        yield browser
 
 
 @pytest.fixture
-def page(tab):
-    """Fails the test on a script's error, or on a request to another site."""
-    errors, requested = [], []
-    tab.on("pageerror", lambda error: errors.append(error))
-    tab.on("request", lambda request: requested.append(request.url))
-    tab.set_viewport_size({"width": 1100, "height": 720})
-    tab.emulate_media(color_scheme="light")
-    yield tab
-    assert errors == [] and tab.locator("img").count() == 0
-    assert all(url.startswith("http://127.0.0.1:") for url in requested)
-    tab.goto("about:blank")
+def reader():
+    return GatedReader()
 
 
-def picture(page, name):
-    if folder := os.environ.get("SPANREADER_SCREENSHOTS"):
-        page.screenshot(path=f"{folder}/{name}.png", full_page=True)
+@pytest.fixture
+def documents(tmp_path, reader):
+    folder = shutil.copytree(DOCUMENTS, tmp_path / "notes")
+    (folder / f"{MARKUP}.txt").write_text(f"\n\n{FERRY}")
+    (folder / "receipt.pdf").write_text("cut short")
+    return Collection(folder, tmp_path / "index", reader=reader)
+
+
+@pytest.fixture
+def requests():
+    """Counts the requests for each path."""
+    return collections.Counter()
+
+
+@pytest.fixture
+def page(browser, reader, documents, requests):
+    """Fails the test on a script's error, or if the page tried to load from another site."""
+    app = create_app({"shipped": reader}, documents)
+
+    async def counting(scope, receive, send):
+        requests[scope.get("path")] += 1
+        await app(scope, receive, send)
+
+    with serving(counting) as address:
+        browser.resize(1100, 720)
+        browser.use_dark_scheme(False)
+        browser.visit(address)
+        browser.find("#ask")
+        browser.run("""for (const type of ["error", "unhandledrejection"])
+            addEventListener(type, event => window.thrown = `${event.message ?? event.reason}`)""")
+        yield browser
+        assert browser.run("return [window.thrown, document.images.length]") == [None, 0]
+        loaded = browser.run("return performance.getEntriesByType('resource').map(x => x.name)")
+        assert all(url.startswith("http://127.0.0.1:") for url in loaded)
+        browser.run("sessionStorage.clear()")
+        browser.visit("about:blank")
 
 
 def ask(page, question):
-    page.get_by_label("Ask your documents").fill(question)
-    page.keyboard.press("Enter")
+    page.fill("#ask", question)
+    page.press(Keys.ENTER)
 
 
-def test_an_answer_is_marked_in_its_passage_by_keyboard_alone(page, address):
-    page.goto(address)
-    expect(page.locator("#indexed")).to_contain_text("appliances/boiler.txt")
-    expect(page.locator("#skipped")).to_contain_text("receipt.pdfIt is damaged")
-    picture(page, "documents-empty")
-    page.keyboard.type("How much is the deposit?\n")
-    best = page.locator(".best")
-    expect(best.locator("mark")).to_have_text("1,880 euros")
-    expect(best.locator(".place")).to_contain_text("lease.mdline 13Lease")
-    expect(best.locator(".confidence")).to_have_text(re.compile(r"\d+% sure"))
-    picture(page, "documents-answer")
-
-    for key in ("Shift+Tab", "Enter"):
-        page.keyboard.press(key)
-    expect(page.get_by_label("Ask a passage")).to_be_visible()
-    for key in ("Tab", "Tab", "Enter"):
-        page.keyboard.press(key)
-    expect(page.locator(".reading mark")).to_contain_text("storm")
+def read(page, passage, question):
+    page.click("nav a", "Passage")
+    page.fill("#context", passage)
+    page.fill(QUESTION, question)
+    page.press(Keys.ENTER)
 
 
-def test_users_text_stays_text_and_emoji_shift_nothing(page, address):
-    page.goto(address)
-    ask(page, "Where does the ferry sail from?")
-    expect(page.locator(".best mark")).to_have_text("Bergen")
-    expect(page.locator(".best blockquote")).to_have_text(FERRY)
-    expect(page.locator(".best cite")).to_have_text(f"{MARKUP}.txt")
+def test_an_answer_is_marked_in_its_passage_by_keyboard_alone(page):
+    page.expect("#indexed", "appliances/boiler.txt")
+    page.press("How much is the deposit?", Keys.ENTER)
+    page.expect(".best mark", "1,880 euros")
+    page.expect(".best .citation", "lease.mdline 13Lease")
+    assert re.search(r"\d+% sure", page.expect(".best .confidence", "sure"))
+    page.screenshot("documents-answer")
 
-    page.get_by_role("link", name="Passage").click()
-    page.get_by_label("Ask a passage").fill(FERRY)
-    page.get_by_label("Question").fill("Where does the ferry sail from?")
-    page.get_by_role("button", name="Read").click()
-    expect(page.locator(".reading mark")).to_have_text("Bergen")
-    expect(page.locator(".reading blockquote")).to_have_text(FERRY)
-
-
-def test_no_answer_shows_the_nearest_passages(page, address):
-    unsure = {"readers": ["shipped"], "documents": True, "usual_confidence": 1}
-    page.route("**/health", lambda route: route.fulfill(json=unsure), times=1)
-    page.goto(address)
-    ask(page, "Who built the boiler?")
-    expect(page.get_by_role("heading", name="No answer found")).to_be_visible()
-    expect(page.locator(".card").first).to_contain_text("appliances/boiler.txt")
-    picture(page, "documents-no-answer")
-    ask(page, "Who composed Turandot?")
-    expect(page.get_by_text("No passage has any")).to_be_visible()
+    page.find("nav a:last-child").send_keys(Keys.ENTER)
+    page.find("#context")
+    for key in (Keys.TAB, Keys.TAB, Keys.ENTER):
+        page.press(key)
+    page.expect(".reading mark", "storm")
 
 
-def test_waiting_and_errors_are_shown(page, address, reader):
-    page.goto(address)
-    status = page.get_by_role("status")
-    reader.gate.clear()
-    try:
+def test_users_text_stays_text_and_emoji_shift_nothing(page):
+    ask(page, WHERE)
+    assert page.expect(".best mark", "Bergen") == "Bergen"
+    assert page.texts(".best blockquote, .best cite") == [FERRY, f"{MARKUP}.txt"]
+    read(page, FERRY, WHERE)
+    assert page.expect(".reading mark", "Bergen") == "Bergen"
+    assert page.texts(".reading blockquote") == [FERRY]
+
+
+def test_an_example_leaves_the_users_own_text_alone(page):
+    page.click("nav a", "Passage")
+    for name, word in (("Tides", "Moon"), ("Bees", "honey")):
+        page.click(".chip", name)
+        page.expect(".reading blockquote", word)
+        assert word in page.value("#context")
+    page.fill("#context", FERRY)
+    page.fill(QUESTION, WHERE)
+    page.click(".chip", "Ferry")
+    page.expect(".reading mark", "storm")
+    page.expect(".status", "leaves your text as it is: “Why was the crossing cancelled?”")
+    assert (page.value("#context"), page.value(QUESTION)) == (FERRY, WHERE)
+    page.screenshot("passage-example")
+
+
+def test_a_reload_keeps_what_was_typed(page):
+    page.fill("#ask", "When is the rent due?")
+    page.click("nav a", "Passage")
+    page.fill("#context", FERRY)
+    page.fill(QUESTION, WHERE)
+    page.driver.refresh()
+    assert (page.value("#context"), page.value(QUESTION)) == (FERRY, WHERE)
+    page.click("nav a", "Documents")
+    assert page.value("#ask") == "When is the rent due?"
+
+
+def test_pressing_enter_again_sends_nothing_but_a_new_question_does(page, reader, requests):
+    with reader.held():
         ask(page, "When is the rent due?")
-        expect(status).to_have_text("Reading…")
-        picture(page, "documents-waiting")
-    finally:
-        reader.gate.set()
-    expect(status).to_contain_text("lease.md")
+        page.press(*4 * Keys.ENTER)
+        page.expect(".status", "Reading…")
+        ask(page, "How much is the deposit?")
+    page.expect(".best mark", "1,880 euros")
+    assert requests["/ask"] == 2
+
+    # This presses the button again at the very moment when an answer appears.
+    page.run("""new MutationObserver(() => document.forms[0].requestSubmit())
+        .observe(document.querySelector(".results"), {childList: true})""")
+    ask(page, WHERE)
+    page.expect(".status", f"from {MARKUP}")
+    assert requests["/ask"] == 3
+
+
+def test_the_page_gives_up_on_a_server_that_does_not_reply_and_can_try_again(page, reader):
+    page.run("""window.usual = setTimeout;
+        window.setTimeout = (action, delay) => usual.call(window, action, delay / 100)""")
+    with reader.held():
+        ask(page, "How much is the deposit?")
+        page.expect(".status.error", "did not reply in 30 seconds")
+        page.run("window.setTimeout = usual")
+    page.screenshot("documents-error")
+    page.press(Keys.ENTER)
+    page.expect(".best mark", "1,880 euros")
+
+
+def test_errors_are_plain_sentences(page):
     ask(page, " ")
-    expect(status).to_contain_text("The question is empty")
-    expect(page.locator(".card")).to_have_count(0)
-    page.route("**/ask", lambda route: route.abort(), times=1)
-    ask(page, "When is the rent due?")
-    expect(status).to_contain_text("cannot be reached")
-    picture(page, "documents-error")
+    page.expect(".status.error", "The question is empty")
+    ask(page, "why " * 900)
+    assert page.expect(".status.error", "limit").startswith("Too long: the question has 3,599")
+    read(page, "x" * 10_001, WHERE)
+    assert page.expect(".status.error", "limit").startswith("Too long: the word at")
 
 
-def test_a_reader_without_confidence_shows_no_percentage(page, documents):
-    reader = Judging(False)
-    with serving(create_app({"shipped": reader}, documents(reader))) as address:
-        page.goto(address)
-        ask(page, "When is the rent due?")
-        expect(page.locator(".best mark")).to_contain_text("first working day")
-        expect(page.locator("#documents-view")).not_to_contain_text("%")
-        picture(page, "documents-no-confidence")
+def test_a_server_that_has_stopped_is_noticed(browser, documents):
+    with serving(create_app({"shipped": shipped()}, documents)) as address:
+        browser.visit(address)
+        browser.find("#indexed")
+    ask(browser, WHERE)
+    browser.expect(".status.error", "cannot be reached")
 
 
-def test_a_passage_shows_candidates_and_attention(page, address):
-    page.goto(f"{address}/#passage")
-    expect(page.get_by_label("Ask a passage")).to_be_focused()
-    picture(page, "passage-empty")
-    page.get_by_role("button", name="Tides").click()
-    expect(page.locator(".reading mark")).to_contain_text("spring")
-    expect(page.locator(".candidates li")).to_have_count(5)
-    page.get_by_role("radio", name="range").check()
-    weights = page.locator(".word").evaluate_all(
-        "words => words.map(x => +x.style.getPropertyValue('--weight'))"
-    )
-    question, passage = (page.get_by_label(x).input_value() for x in ("Question", "Ask a passage"))
-    expected = Judging(True).attention(question, passage).weights
+def test_a_passage_shows_candidates_and_attention(page):
+    page.click("nav a", "Passage")
+    page.click(".chip", "Tides")
+    page.expect(".reading mark", "spring")
+    assert len(page.texts(".candidates li")) == 5
+    page.click(".strips label", "range")
+    weights = page.run("""return [...document.querySelectorAll(".word")]
+        .map(word => +word.style.getPropertyValue("--weight"))""")
+    expected = shipped().attention(page.value(QUESTION), page.value("#context")).weights
     assert weights == pytest.approx(expected[:, -2] / expected.max(), abs=0.01)
-    picture(page, "passage-answer")
+    page.screenshot("passage-answer")
 
 
-def test_several_readers_answer_side_by_side(page):
-    with serving(create_app({"bidaf": Judging(True), "dcn": Judging(False)}, None)) as address:
-        page.goto(address)
-        page.get_by_role("button", name="Bees").click()
-        expect(page.locator(".reader")).to_have_text(["bidaf", "dcn"])
-        left, right = (each.bounding_box() for each in page.locator(".reading").all())
-        assert left["y"] == right["y"] and left["x"] + left["width"] < right["x"]
-        picture(page, "passage-two-readers")
-        page.get_by_role("link", name="Documents").click()
-        expect(page.get_by_text("No documents yet")).to_be_visible()
-        picture(page, "documents-none")
+def test_an_answer_that_arrives_while_its_view_is_hidden_is_scrolled_to(page, reader):
+    with reader.held():
+        read(page, LONG, WHERE)
+        page.click("nav a", "Documents")
+        page.find("#ask")
+    wait_for(lambda: page.run("return document.querySelector('.reading mark')"))
+    page.click("nav a", "Passage")
+    passage = page.find(".reading blockquote")
+    page.run("arguments[0].scrollIntoView()", passage)
+    wait_for(lambda: page.is_on_screen(page.find(".reading mark")), seconds=5)
+    assert passage.get_property("scrollTop") > 0
 
 
-def test_both_views_fit_a_phone_in_the_dark(page, address):
-    page.set_viewport_size({"width": 340, "height": 700})
-    page.emulate_media(color_scheme="dark")
-    page.goto(address)
+def test_on_a_phone_the_passage_that_a_word_shades_is_on_the_screen(page):
+    page.resize(340, 600)
+    page.use_dark_scheme(True)
     ask(page, "Where is the main stopcock?")
-    expect(page.locator(".best mark")).to_contain_text("kitchen sink")
-    expect(page.locator("body")).to_have_css("background-color", "rgb(20, 24, 23)")
-    assert page.evaluate("document.documentElement.scrollWidth") <= 340
-    picture(page, "documents-phone")
-    page.get_by_role("link", name="Passage").click()
-    page.get_by_role("button", name="Ferry").click()
-    page.get_by_role("radio", name="cancelled").check()
-    assert page.evaluate("document.documentElement.scrollWidth") <= 340
-    picture(page, "passage-phone")
+    page.expect(".best mark", "kitchen sink")
+    assert not page.scrolls_sideways()
+    page.screenshot("documents-phone")
+
+    read(
+        page, LONG, f"When all is said and done, and if I may be so bold as to ask, {WHERE.lower()}"
+    )
+    for word in ("ferry", "said"):
+        page.click(".strips label", word)
+        darkest = page.run("""const of = word => word.style.getPropertyValue("--weight");
+            return [...document.querySelectorAll(".word")].sort((x, y) => of(y) - of(x))[0]""")
+        assert page.is_on_screen(darkest) and page.is_on_screen(page.find(":checked + span"))
+        page.screenshot(f"passage-phone-{word}")
+    assert not page.scrolls_sideways()
+
+
+def test_readers_answer_side_by_side_with_or_without_attention(browser):
+    readers = {"bidaf": shipped(), "hf://some/model": WithoutAttentionOrConfidence()}
+    with serving(create_app(readers, None)) as address:
+        browser.resize(1100, 900)
+        browser.use_dark_scheme(False)
+        browser.visit(address)
+        browser.click(".chip", "Bees")
+        browser.expect(".status", "The readers agree.")
+        assert browser.texts(".reader") == list(readers)
+        left, right = (browser.find(f".reading:nth-child({n})").rect for n in (1, 2))
+        assert left["y"] == right["y"] and left["x"] + left["width"] < right["x"]
+        assert len(browser.texts(".reading:first-child :is(.attention, .confidence)")) == 2
+        assert not browser.texts(".reading:last-child :is(.attention, .confidence)")
+        assert len(set(browser.texts(".reading blockquote"))) == 1
+        browser.screenshot("passage-two-readers")
+        browser.click("nav a", "Documents")
+        browser.expect(".notice", "No documents yet")

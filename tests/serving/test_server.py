@@ -19,8 +19,8 @@ from huggingface_hub import InferenceClient
 from spanreader.commands import serve as command
 from spanreader.serving import guards
 from spanreader.serving.routes import create_app
-from tests.document_helpers import DOCUMENTS, ROOT, Judging, shipped
-from tests.serving.helpers import serving
+from tests.document_helpers import DOCUMENTS, ROOT, shipped
+from tests.serving.helpers import GatedReader, serving
 
 PAIR = {
     "question": "Where does it sail from?",
@@ -113,15 +113,16 @@ def test_health_and_the_description(client):
     [
         ("/", {"inputs": {"question": "Who?"}}, 422, "inputs.context: Field required"),
         ("/", {"inputs": PAIR | {"question": " "}}, 400, "question is empty"),
-        ("/", {"inputs": PAIR | {"question": "why " * 900}}, 400, "the limit is"),
-        ("/", {"inputs": PAIR | {"context": "half \ud83d"}}, 422, "inputs.context"),
+        ("/", {"inputs": PAIR | {"question": "why " * 900}}, 400, "Too long: the question"),
+        ("/ask", {"question": "why " * 900}, 400, "Too long: the question"),
+        ("/", {"inputs": PAIR | {"context": "half \ud83d"}}, 422, "inputs.context holds half"),
         ("/", {"inputs": PAIR, "parameters": {"top_k": 0}}, 422, "parameters.top_k"),
         ("/", {"inputs": PAIR, "parameters": {"doc_stride": 9}}, 422, "parameters.doc_stride"),
         ("/", [], 422, "The body"),
         ("/batch", {"inputs": [PAIR] * 257}, 422, "at most 256"),
         ("/ask", {"question": "Who?", "min_confidence": float("nan")}, 422, "min_confidence"),
-        ("/ask", {"question": "Who?", "\ud83d": 1}, 422, "unicode"),
-        ("/ask", '{"question": ', 400, "not valid JSON"),
+        ("/ask", {"question": "Who?", "\ud83d": 1}, 422, "surrogate"),
+        ("/ask", '{"question": ', 400, "not valid JSON at character 13"),
         ("/ask", "[" * 100_000, 400, "parsing the body"),
     ],
     ids=lambda value: str(value)[:20].encode(errors="replace").decode(),
@@ -156,7 +157,7 @@ def test_only_the_page_is_served_and_only_by_a_loopback_name(client):
 
 def test_past_the_limit_in_flight_a_request_gets_503(monkeypatch):
     monkeypatch.setattr(guards, "MAX_IN_FLIGHT", 2)
-    reader = Judging(False)
+    reader = GatedReader()
     reader.gate.clear()
     with serving(create_app({"one": reader}, None)) as address, ThreadPoolExecutor() as pool:
 
@@ -171,7 +172,7 @@ def test_past_the_limit_in_flight_a_request_gets_503(monkeypatch):
 
 
 def test_no_answer_has_hugging_faces_empty_layout():
-    with serving(create_app({"one": Judging(True)}, None)) as address:
+    with serving(create_app({"one": shipped()}, None)) as address:
         body = {"inputs": PAIR, "parameters": {"min_confidence": 1}}
         assert post(address, json=body).json()["answer"] == ""
         reply = post(f"{address}/ask", json={"question": "Who?"})

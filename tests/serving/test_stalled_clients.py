@@ -13,8 +13,7 @@ import pytest
 
 from spanreader.serving import connections, guards
 from spanreader.serving.routes import create_app
-from tests.document_helpers import Judging
-from tests.serving.helpers import serving
+from tests.serving.helpers import GatedReader, serving
 
 BODY = {"inputs": {"question": "Where from?", "context": "The ferry sails from Bergen."}}
 HEAD = b"POST / HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
@@ -30,7 +29,7 @@ LARGE_REPLY_BYTES = 500_000
 
 @pytest.fixture
 def reader():
-    return Judging(False)
+    return GatedReader()
 
 
 @pytest.fixture
