@@ -15,7 +15,6 @@ import logging
 import random
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from spanreader import runtime, storage
@@ -61,7 +60,6 @@ def define_flags() -> Command:
     command.flag("Method", "scaling", bool, "Instead, measure growth with data, passage and batch.")
     command.flag("Peer", "run_dir", str, "Instead, time this reader and --peer on whole questions.")
     command.flag("Peer", "peer", str, "A Hugging Face model's name, or its folder.", PEER)
-    command.flag("Peer", "release", str, "Also time the shipped reader of this earlier checkout.")
     command.flag("Peer", "data_file", str, "The questions. Unset: SQuAD dev, downloaded.")
     command.flag("Peer", "questions", int, "How many to draw from it.", 1000)
     command.flag("Documents", "documents", bool, "Instead, ask --questions of SQuAD's articles.")
@@ -114,11 +112,8 @@ def _beside_peer(flags: Any) -> str:
     examples = random.Random(0).sample(examples, min(flags.questions, len(examples)))
     if len(examples) < flags.rounds:
         raise UserError(f"Each round needs an answered question of {file}. Lower --rounds.")
-    release = flags.release and Path(flags.release).expanduser().resolve()
-    if release and not (release / "spanreader").is_dir():
-        raise UserError(f"{release} is not a checkout of spanreader. Check --release.")
-    table = markdown(peer_table(reader, flags.peer, release, examples, flags.rounds))
-    table += "\n" + markdown(cold_start_table(reader, release, flags.rounds))
+    table = markdown(peer_table(reader, flags.peer, examples, flags.rounds))
+    table += "\n" + markdown(cold_start_table(reader, flags.rounds))
     return f"{describe_machine()}. {len(examples):,} questions. Peer: {flags.peer}.\n\n{table}"
 
 

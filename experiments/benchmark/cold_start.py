@@ -27,14 +27,10 @@ print(time.perf_counter() - started, peak * (1 if sys.platform == "darwin" else 
 """
 
 
-def cold_start_table(reader: Path, release: Path | None, rounds: int) -> Table:
+def cold_start_table(reader: Path, rounds: int) -> Table:
     """The commands take turns, after one unmeasured turn that fills the caches."""
-    commands: dict[str, tuple[list[str], Path | None]] = {
-        "Ours": ([*_PREDICT, f"--run_dir={reader}"], None),
-        **({"Earlier release": (_PREDICT, release)} if release else {}),
-        _IMPORT: (["-c", _IMPORT], None),
-    }
-    turns = [{name: _timed(*x) for name, x in commands.items()} for _ in range(1 + rounds)][1:]
+    commands = {"Ours": [*_PREDICT, f"--run_dir={reader}"], _IMPORT: ["-c", _IMPORT]}
+    turns = [{name: _timed(x) for name, x in commands.items()} for _ in range(1 + rounds)][1:]
     importing = median(turn[_IMPORT][0] for turn in turns)
     rows = [["From a cold start", "Seconds", "Of the import", "Peak MB"]]
     for name in commands:
@@ -44,6 +40,6 @@ def cold_start_table(reader: Path, release: Path | None, rounds: int) -> Table:
     return rows
 
 
-def _timed(arguments: list[str], folder: Path | None) -> list[float]:
-    output = subprocess.check_output([sys.executable, "-c", _TIMER, *arguments], cwd=folder)
+def _timed(arguments: list[str]) -> list[float]:
+    output = subprocess.check_output([sys.executable, "-c", _TIMER, *arguments])
     return list(map(float, output.split()))

@@ -3,7 +3,6 @@
 import contextlib
 import importlib.util
 import itertools
-import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -26,15 +25,12 @@ _ASKED_ALONE = 30  # in each round
 Answerer = Callable[[Sequence[tuple[str, str]]], list[str]]
 
 
-def peer_table(
-    reader: Path, peer: str, release: Path | None, examples: Sequence[Example], rounds: int
-) -> Table:
+def peer_table(reader: Path, peer: str, examples: Sequence[Example], rounds: int) -> Table:
     """Each round answers its own share of the examples, and F1 is over them all."""
     if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
         raise UserError("The peer needs PyTorch and transformers. Install the 'benchmark' extra.")
     makers = {
         "Ours": partial(_ours, reader),
-        **({"Earlier release": partial(_earlier, release)} if release else {}),
         "Peer in ONNX Runtime, int8": partial(_peer, peer, onnx=True),
         "Peer in PyTorch": partial(_peer, peer, onnx=False),
     }
@@ -79,15 +75,6 @@ def answering_tasks(
 def _ours(path: Path) -> Answerer:
     runtime.as_script()
     return _texts(Reader.load(path))
-
-
-def _earlier(checkout: Path) -> Answerer:
-    """Its shipped reader, started as its scripts do."""
-    for name in [name for name in sys.modules if name.partition(".")[0] == "spanreader"]:
-        del sys.modules[name]
-    sys.path.insert(0, str(checkout))
-    importlib.import_module("spanreader.runtime").start_keras()
-    return _texts(importlib.import_module("spanreader").Reader.load())
 
 
 def _peer(name: str, onnx: bool) -> Answerer:
