@@ -1,41 +1,30 @@
 """Measures training and answering speed and peak memory, beside stock Keras and PyTorch.
 
   spanreader benchmark bidaf sos
+  spanreader benchmark bidaf --backend=jax
   spanreader benchmark --run_dir=shipped
   spanreader benchmark --documents
 
-Without names it takes every preset. With --run_dir it sets that reader beside a pretrained
-transformer instead. With --documents it measures `ask` and `serve`, with that reader or the shipped
-one. Keep the machine otherwise idle.
+Without names it takes every preset. On a GPU it times training alone. With --run_dir it sets that
+reader beside a pretrained transformer instead. With --documents it measures `ask` and `serve`, with
+that reader or the shipped one. Keep the machine otherwise idle.
 """
 
-import contextlib
-import importlib.util
 import logging
 import random
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 from spanreader import runtime, storage
 from spanreader.commands.base import Command
 from spanreader.errors import UserError
-from spanreader.experiments.benchmark.arithmetic import native_flop, training_flop
 from spanreader.experiments.benchmark.cold_start import cold_start_table
-from spanreader.experiments.benchmark.contenders import (
-    NARROW,
-    keras_reader,
-    matrix_peak,
-    torch_reader,
-)
-from spanreader.experiments.benchmark.documents import measure_documents
 from spanreader.experiments.benchmark.peer import PEER, peer_table
-from spanreader.experiments.benchmark.process import Contender
-from spanreader.experiments.benchmark.report import OURS, STOCK, report
 from spanreader.experiments.benchmark.scaling import scaling_table
 from spanreader.experiments.benchmark.server import server_rows
+from spanreader.experiments.benchmark.training import measure, report
 from spanreader.experiments.benchmark.workload import Workload
-from spanreader.experiments.machine import describe_machine
+from spanreader.experiments.machine import describe_machine, gpus_in_use
 from spanreader.experiments.study.table_formats import markdown
 from spanreader.inference.reader import Reader
 from spanreader.inference.saved import find_reader
@@ -56,7 +45,8 @@ def define_flags() -> Command:
     command.flag("Data", "glove", str, "Word vectors. Unset: GloVe 6B 100d, downloaded.")
     command.flag("Data", "cache_dir", str, "Unset: the user's cache.")
     command.flag("Method", "rounds", int, "Times that each contender is timed, in turn.", 5)
-    command.flag("Method", "batches", int, "Batches in a round.", 3)
+    command.flag("Method", "batches", int, "Batches in a round. Unset: 3, or 30 on a GPU.")
+    command.flag("Method", "backend", list, "One or more of tensorflow, jax and torch.")
     command.flag("Method", "scaling", bool, "Instead, measure growth with data, passage and batch.")
     command.flag("Peer", "run_dir", str, "Instead, time this reader and --peer on whole questions.")
     command.flag("Peer", "peer", str, "A Hugging Face model's name, or its folder.", PEER)
@@ -67,42 +57,6 @@ def define_flags() -> Command:
     command.flag("Output", "output", str, "Write every measurement to this JSON file.")
     command.flag("Method", "settings", list, "Change the presets, as in maxout_pool=4,cell=gru.")
     return command
-
-
-def measure(workload: Workload, rounds: int, peak: Contender) -> dict[str, Any]:
-    makers = {
-        OURS: partial(keras_reader, workload),
-        f"{OURS}, {NARROW}": partial(keras_reader, workload, narrow=True),
-        STOCK: partial(keras_reader, workload, stock=True),
-    }
-    if workload.config.preset == "bidaf" and importlib.util.find_spec("torch"):
-        makers["PyTorch, usual"] = partial(torch_reader, workload, usual=True)
-        makers["PyTorch, fastest"] = partial(torch_reader, workload)
-        makers[f"PyTorch, fastest, {NARROW}"] = partial(torch_reader, workload, narrow=True)
-    elif workload.config.preset == "bidaf":
-        log.warning("PyTorch is left out. Install the 'benchmark' extra to compare with it.")
-
-    with contextlib.ExitStack() as stack:
-        contenders = [
-            stack.enter_context(contextlib.closing(Contender(*x))) for x in makers.items()
-        ]
-        flop = {
-            "flop_per_example": training_flop(workload),
-            "native_flop_per_example": native_flop(workload),
-        }
-        for contender in contenders:
-            contender.await_warm_up()
-        for _ in range(rounds):
-            for task in (*peak.rates, "train", "answer"):
-                for contender in (peak, *contenders):
-                    contender.time_round(task)
-    return {
-        **flop,
-        "peak_flops": {name: rates[-rounds:] for name, rates in peak.rates.items()},
-        "contenders": {
-            c.name: {**c.rates, "peak_bytes": c.peak_bytes} for c in contenders if c.rates
-        },
-    }
 
 
 def _beside_peer(flags: Any) -> str:
@@ -118,6 +72,8 @@ def _beside_peer(flags: Any) -> str:
 
 
 def _on_documents(flags: Any) -> str:
+    from spanreader.experiments.benchmark.documents import measure_documents
+
     path = find_reader(flags.run_dir or "shipped")
     train = read_examples(given_or_official(flags.train_file, "train", flags.cache_dir))
     dev = read_examples(given_or_official(flags.data_file, "dev", flags.cache_dir))
@@ -145,7 +101,7 @@ def _settings(changes: Sequence[str]) -> dict[str, Any]:
 
 def benchmark(command: Command) -> None:
     flags = command.flags
-    if min(flags.rounds, flags.batches, flags.questions) < 1:
+    if min(flags.rounds, 1 if flags.batches is None else flags.batches, flags.questions) < 1:
         raise UserError("--rounds, --batches and --questions must be at least 1.")
     if sum(map(bool, (command.names or flags.output, flags.scaling, flags.run_dir))) > 1:
         raise UserError("--scaling and --run_dir each stand alone, without presets or --output.")
@@ -154,7 +110,10 @@ def benchmark(command: Command) -> None:
             raise UserError("--documents stands alone, without presets, --scaling or --output.")
         print(_on_documents(flags), end="")
         return
-    runtime.require_backend("This benchmark")
+    backends = flags.backend or [runtime.backend_name()]
+    for name in reversed(backends):  # This process keeps the first.
+        runtime.choose_backend(name)
+        runtime.require_backend("This benchmark")
     if flags.run_dir:
         print(_beside_peer(flags), end="")
         return
@@ -167,22 +126,20 @@ def benchmark(command: Command) -> None:
         return
     every_input = preset("bidaf", word_features=True)
     data = prepare_data(every_input, sources, storage.cache_folder(flags.cache_dir))
-    runtime.start_keras(tuned=False)
-
+    gpus = gpus_in_use()
     results: dict[str, Any] = {
-        "machine": describe_machine(),
+        "machine": ", ".join([*gpus[:1], describe_machine()]),
         "vectors": f"{glove.name}, {data.vectors.shape[1]}d",
         "rounds": flags.rounds,
         "presets": {},
     }
-    with contextlib.closing(Contender("peak", matrix_peak)) as peak:
-        peak.await_warm_up()
-        for config in configs:
-            log.info("Timing %s.", config.preset)
-            workload = Workload.of(config, data, flags.batches)
-            results["presets"][config.preset] = measure(workload, flags.rounds, peak)
-            if flags.output:
-                storage.write_json(flags.output, results)
+    for config in configs:
+        log.info("Timing %s.", config.preset)
+        batches = flags.batches or (30 if gpus else 3)
+        workload = Workload.of(config, data, batches, times_answering=not gpus)
+        results["presets"][config.preset] = measure(workload, flags.rounds, backends, bool(gpus))
+        if flags.output:
+            storage.write_json(flags.output, results)
     print(report(results), end="")
 
 

@@ -18,48 +18,54 @@ from spanreader.preprocessing.batches import answering_batches
 
 Tasks = dict[str, Callable[[], float]]
 
-NARROW = "16 bits"  # in the name of whatever multiplies at that precision
+SIXTEEN_BITS = "16 bits"  # This is in the name of whatever multiplies at that precision.
 
 
-def keras_reader(workload: Workload, stock: bool = False, narrow: bool = False) -> Tasks:
+def keras_reader(
+    workload: Workload, backend: str, stock: bool = False, sixteen_bits: bool = False
+) -> Tasks:
     """Stock means Keras's own recurrent layers, default threads and whole batches."""
     if stock:
         os.environ["SPANREADER_NATIVE"] = "0"
+    runtime.choose_backend(backend)
     runtime.start_keras(tuned=not stock)
     from spanreader.inference.backends.keras_backend import KerasBackend, parallel_tasks
     from spanreader.models.span_model import build_model
-    from spanreader.training.steps.tensorflow_placement import TensorFlowPlacement
+    from spanreader.training.steps.placement import choose_placement
 
-    config = workload.config.replace(mixed_precision=narrow)
-    placement = TensorFlowPlacement.choose(config)
-    if stock:
+    config = workload.config.replace(mixed_precision=sixteen_bits)
+    placement: Any = choose_placement(config)
+    if stock and backend == "tensorflow":
         placement = dataclasses.replace(placement, parallel_shards=1)
-    elif narrow and "float32" in placement.describe(config):
+    elif sixteen_bits and "float32" in placement.describe(config):
         return {}
     with placement.scope():
         model = build_model(config, workload.vectors)
     step, numbers = placement.training_step(model), itertools.count()
-    feed = step.feed(itertools.cycle(workload.batches), workload.padder)
-    backend, pairs = KerasBackend(model), workload.pairs
+    feed, pairs = step.feed(itertools.cycle(workload.batches), workload.padder), workload.pairs
 
     def train() -> float:
-        for _ in workload.batches:
-            step(feed, next(numbers), config.learning_rate)
+        losses = [step(feed, next(numbers), config.learning_rate)[0] for _ in workload.batches]
+        float(losses[-1])  # This waits until the device has finished.
         return len(pairs)
+
+    if sixteen_bits or not workload.times_answering:
+        return {"train": train}
+    network = KerasBackend(model)
 
     def answer() -> float:
         inputs = [workload.padder.inputs([pairs[n] for n in b]) for b in answering_batches(pairs)]
         with ThreadPoolExecutor(1 if stock else parallel_tasks()) as pool:
-            list(pool.map(lambda batch: backend.run(batch, LOGITS), inputs))
+            list(pool.map(lambda batch: network.run(batch, LOGITS), inputs))
         return len(pairs)
 
-    return {"train": train} if narrow else {"train": train, "answer": answer}
+    return {"train": train, "answer": answer}
 
 
-def torch_reader(workload: Workload, usual: bool = False, narrow: bool = False) -> Tasks:
+def torch_reader(workload: Workload, **options: bool) -> Tasks:
     from spanreader.experiments.benchmark.torch_bidaf import torch_tasks
 
-    return torch_tasks(workload, usual, narrow)
+    return torch_tasks(workload, **options)
 
 
 def matrix_peak(size: int = 1920) -> Tasks:
@@ -80,5 +86,5 @@ def matrix_peak(size: int = 1920) -> Tasks:
     for narrow in (False, True):
         with native.choose(narrow=narrow):
             if kernels := native.kernels():
-                products[NARROW if kernels.narrow else "native"] = kernels.product
+                products[SIXTEEN_BITS if kernels.narrow else "native"] = kernels.product
     return {name: functools.partial(multiply, product) for name, product in products.items()}

@@ -3,7 +3,6 @@
 import logging
 import tempfile
 import warnings
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,37 +14,36 @@ from onnxruntime.transformers.optimizer import optimize_model
 
 from spanreader import runtime
 from spanreader.inference.backends.base import LOGITS
-from spanreader.training.hub_reader import HubReader
-
-_INPUTS = ("input_ids", "attention_mask")
+from spanreader.inference.backends.transformer import TransformerNetwork
 
 
-class OnnxHubReader(HubReader):
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
-        logging.disable(logging.WARNING)  # this is a contender's own process
+class OnnxTransformer(TransformerNetwork):
+    session: onnxruntime.InferenceSession | None = None
+
+    def logits(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
+        self.session = self.session or self._exported(inputs)
+        kinds = {x.name: x.type.removeprefix("tensor(")[:-1] for x in self.session.get_inputs()}
+        return np.stack(self.session.run(LOGITS, {x: inputs[x].astype(kinds[x]) for x in kinds}), 1)
+
+    def _exported(self, example: dict[str, np.ndarray]) -> onnxruntime.InferenceSession:
+        logging.disable(logging.WARNING)  # This is a contender's own process.
         warnings.simplefilter("ignore")
         self.model.set_attn_implementation("eager")
-        example = self.tokenizer(["a", "a b c"], padding=True, return_tensors="pt")
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = runtime.usable_cores()
         with tempfile.TemporaryDirectory() as folder:
             plain, int8 = str(Path(folder, "plain.onnx")), str(Path(folder, "int8.onnx"))
             torch.onnx.export(
-                self.model,
-                tuple(example[name] for name in _INPUTS),
+                self.model.cpu().float(),
+                tuple(map(torch.from_numpy, example.values())),
                 plain,
-                input_names=_INPUTS,
+                input_names=list(example),
                 output_names=LOGITS,
-                dynamic_axes={name: {0: "batch", 1: "pieces"} for name in (*_INPUTS, *LOGITS)},
+                dynamic_axes={name: {0: "batch", 1: "pieces"} for name in (*example, *LOGITS)},
                 dynamo=False,
             )
             optimize_model(plain, "bert", opt_level=0).save_model_to_file(plain)
             floats = {"DefaultTensorType": onnx.TensorProto.FLOAT}
             products = ["MatMul", "Attention"]
             quantize_dynamic(plain, int8, products, True, True, extra_options=floats)
-            self.session = onnxruntime.InferenceSession(int8, options, ["CPUExecutionProvider"])
-
-    def logits(self, batch: dict[str, np.ndarray]) -> Sequence[np.ndarray]:
-        kinds = {x.name: x.type.removeprefix("tensor(")[:-1] for x in self.session.get_inputs()}
-        return list(self.session.run(LOGITS, {x: batch[x].astype(kinds[x]) for x in kinds}))
+            return onnxruntime.InferenceSession(int8, options, ["CPUExecutionProvider"])

@@ -7,19 +7,19 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import median
-from typing import Any
 
-from spanreader import runtime
+from spanreader import hub, runtime
 from spanreader.errors import UserError
 from spanreader.evaluation.scoring import score_texts
 from spanreader.experiments.benchmark.contenders import Tasks
 from spanreader.experiments.benchmark.process import Contender
 from spanreader.experiments.benchmark.report import spread
 from spanreader.experiments.study.table_formats import Table
+from spanreader.inference.locating import is_transformer
 from spanreader.inference.reader import Reader
 from spanreader.preprocessing.examples import Example
 
-PEER = "distilbert/distilbert-base-cased-distilled-squad"
+PEER = "hf://distilbert/distilbert-base-cased-distilled-squad"
 _ASKED_ALONE = 30  # in each round
 
 Answerer = Callable[[Sequence[tuple[str, str]]], list[str]]
@@ -78,12 +78,14 @@ def _ours(path: Path) -> Answerer:
 
 
 def _peer(name: str, onnx: bool) -> Answerer:
-    from spanreader.experiments.benchmark.onnx_peer import HubReader, OnnxHubReader
+    from spanreader.experiments.benchmark.onnx_peer import OnnxTransformer
 
-    return _texts((OnnxHubReader if onnx else HubReader)(name))
+    if not is_transformer(name):
+        name = hub.PREFIX + name
+    return _texts(Reader([OnnxTransformer(name)]) if onnx else Reader.load(name))
 
 
-def _texts(reader: Any) -> Answerer:
+def _texts(reader: Reader) -> Answerer:
     return lambda pairs: [ranking[0].text for ranking in reader.answer_batch(pairs)]
 
 

@@ -19,9 +19,12 @@ class Workload:
     padder: Padder
     batches: list[list[Pair]]  # bucketed, and spread evenly over the lengths of an epoch
     random_batches: list[list[Pair]]
+    times_answering: bool = True
 
     @classmethod
-    def of(cls, config: Config, data: TrainingData, count: int) -> "Workload":
+    def of(
+        cls, config: Config, data: TrainingData, count: int, times_answering: bool
+    ) -> "Workload":
         """`data` must have been prepared with every extra input."""
         size, pairs = config.batch_size, data.pairs
         epoch = itertools.islice(
@@ -32,9 +35,8 @@ class Workload:
         draws = np.random.default_rng(0).integers(0, len(pairs), (count, size))
         padder = copy.copy(data.padder)
         padder.extras = {name: padder.extras[name] for name in config.extra_inputs}
-        return cls(
-            config, data.vectors, padder, batches, [[pairs[n] for n in row] for row in draws]
-        )
+        random_batches = [[pairs[n] for n in row] for row in draws]
+        return cls(config, data.vectors, padder, batches, random_batches, times_answering)
 
     @property
     def pairs(self) -> list[Pair]:

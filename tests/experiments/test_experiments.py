@@ -256,8 +256,8 @@ def test_the_native_count_is_of_the_products_that_run():
     assert stock - ours == 2 * 2 * (2 * 7 * (14 + 7) * 7)
 
 
-@pytest.mark.parametrize("usual", [True, False])
-def test_the_pytorch_network_is_our_bidaf(usual):
+@pytest.mark.parametrize("packed", [True, False])
+def test_the_pytorch_network_is_our_bidaf(packed):
     torch = pytest.importorskip("torch")
     from spanreader.experiments.benchmark.torch_bidaf import TorchBiDAF
     from tests.helpers import assert_close, ragged_inputs, randomize, tiny_model
@@ -286,10 +286,10 @@ def test_the_pytorch_network_is_our_bidaf(usual):
             state[f"{theirs}.weight_hh_{suffix}"] = w[f"{cell}/recurrent_kernel"].T
             state[f"{theirs}.bias_ih_{suffix}"] = w[f"{cell}/bias"]
             state[f"{theirs}.bias_hh_{suffix}"] = 0 * w[f"{cell}/bias"]
-    model = TorchBiDAF(ours.config, ours.vectors.numpy(), usual).eval()
+    model = TorchBiDAF(ours.config, ours.vectors.numpy(), packed).eval()
     model.load_state_dict({name: torch.tensor(value) for name, value in state.items()})
 
-    inputs = ragged_inputs() if usual else ragged_inputs((9, 9), (4, 4))
+    inputs = ragged_inputs() if packed else ragged_inputs((9, 9), (4, 4))
     start, end = model({name: torch.tensor(ids).long() for name, ids in inputs.items()})
     assert_close(start.detach(), ours(inputs)["start_logits"])
     assert_close(end.detach(), ours(inputs)["end_logits"])
