@@ -21,6 +21,7 @@ from spanreader.training.schedule import Budget
 
 OURS = Path(__file__).parents[1] / "experiments.toml"
 READER_KEYS = ("init_from", "teacher")
+_SHIPPED_WIDTH = 200
 
 
 @dataclass(frozen=True)
@@ -59,13 +60,20 @@ class Experiment:
     predicts: str | None = None  # the claim as `ablations.verdict` can test it
 
     @property
+    def vectors(self) -> str:
+        """One of "glove", "built" and "shipped"."""
+        return self.recipe.get("vectors", "glove")
+
+    @property
     def classes(self) -> dict[str, str]:
         """The user's own code, as "module:Class" by key."""
         return {key: target for key, target in self.recipe.items() if key in CLASS_KEYS}
 
     def glove_file(self, required: bool = True) -> Path | None:
         """The file whose name gives the right width, or else none. None means the official one."""
-        size = 100 if "vectors" in self.recipe else self.config.glove_size
+        if self.vectors == "shipped":
+            return None
+        size = 100 if self.vectors == "built" else self.config.glove_size
         for pattern in (rf".*\b{size}d\b", r"(?!.*\b\d+d\b)"):
             for file in self.files.glove:
                 if re.match(pattern, Path(file).name):
@@ -186,6 +194,8 @@ class Study:
             )
 
     def _config(self, entry: Entry, settings: dict[str, Any]) -> Config:
+        if entry.get("vectors") == "shipped":
+            settings["glove_size"] = _SHIPPED_WIDTH
         if "preset" in entry:
             return preset(entry["preset"], **settings)
         if "init_from" not in entry or entry["init_from"] in self._entries:
@@ -193,7 +203,7 @@ class Study:
         return fine_tuning_config(self.beside(entry["init_from"]), **settings)
 
     def _recipe(self, entry: Entry, config: Config) -> dict[str, str]:
-        recipe = {"vectors": "built"} if entry.get("vectors") == "built" else {}
+        recipe = {"vectors": entry["vectors"]} if entry.get("vectors", "glove") != "glove" else {}
         if "labels" in entry:
             recipe["labels"] = ",".join(Path(file).name for file in entry["labels"])
         for key, setting in CLASS_KEYS.items():

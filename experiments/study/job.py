@@ -35,6 +35,7 @@ from spanreader.preprocessing.downloads import given_or_official
 from spanreader.preprocessing.examples import read_examples
 from spanreader.preprocessing.files import reporting_read_errors
 from spanreader.preprocessing.vectors.building import built_vectors
+from spanreader.preprocessing.vectors.shipped import shipped_vectors_file
 from spanreader.training.data import Sources, prepare_data
 from spanreader.training.run_folder import RunFolder, load_history
 from spanreader.training.trainer import train_reader
@@ -64,11 +65,13 @@ class Job:
         self.validation_file = files.validation_file and self._found(files.validation_file, "dev")
         self.labels = [self._found(file, "train") for file in files.labels]
         self.base_glove = self.glove = self.glove_with_dev = None
-        if files.glove or "vectors" in each.recipe or "init_from" not in each.recipe:
+        if each.vectors == "shipped":
+            self.base_glove = self.glove = shipped_vectors_file(self.cache_dir)
+        elif files.glove or each.vectors == "built" or "init_from" not in each.recipe:
             # Otherwise the reader to start from brings its own vectors.
             self.base_glove = self._found(each.glove_file(), "glove")
             self.glove = self.glove_with_dev = self.base_glove
-        if self.glove and "vectors" in each.recipe:
+        if self.glove and each.vectors == "built":
             sources = (self.glove, self.train_file, self.cache_dir, each.config.glove_size)
             self.glove = built_vectors(*sources)
             self.glove_with_dev = built_vectors(*sources, more=[self.data_file])
@@ -181,7 +184,7 @@ class Job:
             attention = named_attention(experiment.recipe.get("attention_class"))
             return load_network(own_words, attention, self.threads, glove)
 
-        plain, built = reader(), "vectors" in experiment.recipe and experiment.dev_words
+        plain, built = reader(), experiment.vectors == "built" and experiment.dev_words
         parts = {"train": data.train_sample, "validation": data.validation}
         scores = {part: score_part(plain, examples, RULES)[0] for part, examples in parts.items()}
         scores["dev"], rankings = score_part(
@@ -189,7 +192,7 @@ class Job:
         )
         if built:
             scores[records.WITHOUT_WORDS] = score_part(plain, self.dev, [experiment.main])[0]
-        elif experiment.row and self.glove:
+        elif experiment.row and self.glove_with_dev:
             wider = reader(self.glove_with_dev)
             scores[records.WITH_WORDS] = score_part(wider, self.dev, [experiment.main])[0]
         return scores, rankings

@@ -43,7 +43,7 @@ _KEYS: dict[str, _Kind] = {
     **dict.fromkeys(["trial", "weighted", "dev_words"], _SWITCH),
     "preset": _one_of(*PRESETS),
     "row": _one_of(*PUBLISHED, SHIPPED),
-    "vectors": _one_of("glove", "built"),
+    "vectors": _one_of("glove", "built", "shipped"),
     "predicts": _one_of("loss", "difference", "no gain"),
     "seed": ("an integer", lambda x: type(x) is int),
     "seeds": ("different integers, as in [0, 1, 2]", lambda x: _is_list(x, int)),
