@@ -1,9 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
-REQUIREMENTS := pyproject.toml $(wildcard requirements/*.txt)
+REQUIREMENTS := pyproject.toml setup.py $(wildcard requirements/*.txt)
 PYTEST := -m pytest -n 2 --dist=loadgroup
 
-.PHONY: demo answering notebook test test-all test-lowest test-answering lint
+.PHONY: demo answering notebook test test-all test-colab test-answering test-without-tensorflow lint
 
 demo: .venv/.installed-documents
 	@echo "A smoke run on model-written sample data. Its scores say nothing about SQuAD."
@@ -25,15 +25,19 @@ notebook: .venv/.installed-notebook
 test: .venv/.installed-dev
 	$(BIN)/python $(PYTEST) -m "not slow"
 
-test-all: test-answering test-lowest .venv/.installed-dev
+test-all: test-answering test-without-tensorflow test-colab .venv/.installed-dev
 	$(BIN)/python $(PYTEST)
 
 test-answering: .venv-answering/.installed
 	.venv-answering/bin/python -I tests/answering_only.py
 
-test-lowest: .venv-lowest/.installed
-	.venv-lowest/bin/python -m pytest tests/test_lowest_versions.py tests/test_promises.py \
-		-k "lowest or resumes or shipped_reader or fast_reader"
+test-without-tensorflow: .venv-jax/.installed
+	.venv-jax/bin/python train.py --model=baseline --hidden_size=8 --max_steps=2 --evaluations=1 \
+		--train_file=sample/train.json --glove=sample/vectors.txt --run_dir=$$(mktemp -d)
+
+test-colab: .venv-colab/.installed
+	.venv-colab/bin/python -m pytest tests/test_colab_versions.py tests/test_promises.py \
+		-k "colab or format_2_resumes or fast_reader"
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
@@ -43,12 +47,8 @@ lint: .venv/.installed-dev
 	cd build/lint && $(abspath $(BIN))/lint-imports --no-logo --config=../../pyproject.toml
 	cd build/lint && $(abspath $(BIN))/mypy --config-file=../../pyproject.toml
 
-.venv/.installed: $(REQUIREMENTS)
+.venv/.installed-%: $(REQUIREMENTS)
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable .
-	touch $@
-
-.venv/.installed-%: .venv/.installed
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	touch $@
 
@@ -59,7 +59,16 @@ lint: .venv/.installed-dev
 	.venv-answering/bin/pip install --quiet --no-deps --editable .
 	touch $@
 
-.venv-lowest/.installed: $(REQUIREMENTS)
-	$(PYTHON) -m venv .venv-lowest
-	.venv-lowest/bin/pip install --quiet -r requirements.txt -c requirements/lowest.txt hypothesis pytest
+.venv-jax/.installed: $(REQUIREMENTS)
+	$(PYTHON) -m venv .venv-jax
+	.venv-jax/bin/pip install --quiet -r requirements/jax.txt
+	touch $@
+
+# As on Colab, its packages come first. Installing ours must then leave each of them in place.
+.venv-colab/.installed: $(REQUIREMENTS)
+	$(PYTHON) -m venv .venv-colab
+	.venv-colab/bin/pip install --quiet -r requirements/colab.txt
+	.venv-colab/bin/pip freeze > .venv-colab/before.txt
+	.venv-colab/bin/pip install --quiet -r requirements.txt hypothesis pytest
+	! .venv-colab/bin/pip freeze | grep -vxFf - .venv-colab/before.txt
 	touch $@

@@ -115,17 +115,18 @@ def tokenize(encoder: Encoder, texts: Sequence[Text]) -> tuple[TokenTable, Padde
 
 
 def checked(pairs: Iterable[Text]) -> list[Text]:
-    texts, passages = [], set()
-    for number, (question, passage) in enumerate(pairs, start=1):
+    texts, passages, given = [], set(), list(pairs)
+    for number, (question, passage) in enumerate(given, start=1):
+        place = f"Input {number}" if len(given) > 1 else "Cannot read the input"
         for name, text in (("question", question), ("passage", passage)):
             if not isinstance(text, str):
                 raise UserError(
-                    f"Input {number}: the {name} is {text!r:.40}, not text. Fill it in, or leave "
+                    f"{place}: the {name} is {text!r:.40}, not text. Fill it in, or leave "
                     "that row out."
                 )
-        limits.check_question(question, f"Input {number}")
+        limits.check_question(question, place)
         if passage not in passages:
-            limits.check_passage(passage, f"Input {number}")
+            limits.check_passage(passage, place)
         passages.add(passage)
         texts.append((question, passage))
     return texts

@@ -15,7 +15,7 @@ from spanreader.inference.explanation import Explanation, explain
 from spanreader.inference.locating import is_transformer, reader_files
 from spanreader.inference.network import Network, load_network
 from spanreader.inference.parallel import in_parallel, portions
-from spanreader.inference.saved import SHIPPED_FILE
+from spanreader.inference.saved import SHIPPED, SHIPPED_FILE
 from spanreader.inference.search import Answer, Reading, combine, without_overlaps
 from spanreader.models.config import Config
 from spanreader.models.stages import named_attention
@@ -37,11 +37,13 @@ class Reader:
         max_answer_tokens: int | None = None,
         weights: Sequence[float] | None = None,
         files: Sequence[Path] = (),
+        name: str = "The reader",
     ) -> None:
         if max_answer_tokens is not None and max_answer_tokens < 1:
             raise UserError(
                 f"{option('max_answer_tokens')} must be at least 1, not {max_answer_tokens}."
             )
+        self.name = name  # as the user gave it, for reports
         self._networks, self._files = networks, files
         self._limits = [max_answer_tokens or network.config.answer_limit for network in networks]
         self._weights = [1.0] * len(networks) if weights is None else list(weights)
@@ -84,7 +86,8 @@ class Reader:
             else load_network(name, named_attention(attention), threads, glove)
             for name in names
         ]
-        return cls(networks, max_answer_tokens, weights, own)
+        name = " + ".join(map(str, paths)) or SHIPPED
+        return cls(networks, max_answer_tokens, weights, own, name)
 
     @classmethod
     def from_model(cls, model: "SpanModel", encoder: Encoder) -> "Reader":

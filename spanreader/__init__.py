@@ -5,6 +5,7 @@ answers questions never imports Keras.
 """
 
 import os
+import sys
 from pathlib import Path
 
 import lazy_loader
@@ -12,6 +13,8 @@ import lazy_loader
 __version__ = "0.3.0"
 
 # People give us private documents, so no library may report on its use unless they ask for that.
+if sys.modules.get("onnxruntime") and "ORT_DISABLE_TELEMETRY" not in os.environ:
+    sys.modules["onnxruntime"].disable_telemetry_events()  # it reads the variable only at import
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 

@@ -75,7 +75,7 @@ def require_backend(purpose: str) -> None:
     """Fails before any work, without the wait for the backend's import."""
     choose_backend(None)
     backend = backend_name()
-    with requiring_extra("training" if backend == "tensorflow" else backend, purpose):
+    with requiring_extra(backend, purpose):
         if importlib.util.find_spec(backend) is None:
             raise ModuleNotFoundError(name=backend)
 

@@ -1,4 +1,4 @@
-"""One walk through TensorFlow. `make test-lowest` takes it on the oldest versions."""
+"""One walk through TensorFlow. `make test-colab` takes it on the versions that Colab has."""
 
 import pytest
 
