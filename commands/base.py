@@ -15,6 +15,7 @@ from spanreader import __version__
 from spanreader.errors import UserError, naming_flags
 from spanreader.extras import requiring_extra
 from spanreader.models.settings import Setting
+from spanreader.outputs import check_outputs, printable
 
 _DEFINERS: dict[type, Callable[..., Any]] = {
     str: flags.DEFINE_string,
@@ -51,20 +52,9 @@ class Command:
     def check_outputs(
         self, outputs: Sequence[str], inputs: Sequence[str], files: Iterable[Path] = ()
     ) -> None:
-        """Refuses, before any work, an output flag that names a folder or a file in use.
-
-        `outputs` and `inputs` are flags, and `files` are further inputs.
-        """
-        taken = {_identity(file): f"the input {file}" for file in files}
-        for name in [*inputs, *outputs]:
-            values = self.flags[name].value or []
-            for value in [values] if isinstance(values, str) else values:
-                path = Path(value).expanduser()
-                if name in outputs and (_identity(path) in taken or path.is_dir()):
-                    what = taken.get(_identity(path), "a folder")
-                    raise UserError(f"--{name}={value} is {what}. Name a new file.")
-                if not path.is_char_device():  # /dev/null and a terminal can be shared
-                    taken[_identity(path)] = f"the file of --{name}"
+        """`outputs` and `inputs` are flags, and `files` are further inputs."""
+        written, read = ({x: self.flags[x].value for x in names} for names in (outputs, inputs))
+        check_outputs(written, read, files)
 
     def run(self, action: Callable[[], None], arguments: Sequence[str] | None = None) -> int:
         """Parses the flags, calls `action`, and returns the exit status."""
@@ -103,20 +93,18 @@ class Command:
         return 0
 
 
-def _identity(path: Path) -> Path | tuple[int, int]:
-    """The same for every name of a file: a link, or another case where case does not count."""
-    if not path.exists():
-        return path.resolve()
-    return path.stat().st_dev, path.stat().st_ino
-
-
 def _fail(message: str) -> int:
-    print("Error:", " ".join(message.splitlines()), file=sys.stderr)
+    print("Error:", printable(" ".join(message.splitlines())), file=sys.stderr)
     return 1
+
+
+class _PrintingHandler(logging.StreamHandler):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
 
 
 def _log_to_stderr() -> None:
     logger = logging.getLogger("spanreader")
-    logger.handlers = [logging.StreamHandler()]
+    logger.handlers = [_PrintingHandler()]
     logger.setLevel(logging.INFO)
     logger.propagate = False

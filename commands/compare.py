@@ -24,12 +24,13 @@ from spanreader.errors import UserError
 from spanreader.evaluation.comparison import compare
 from spanreader.evaluation.predictions import Prediction, read_predictions
 from spanreader.evaluation.report import write_report
-from spanreader.evaluation.scoring import best_answers, protect_inputs, read_scorable, score_texts
+from spanreader.evaluation.scoring import best_answers, read_scorable, score_texts
 from spanreader.evaluation.system import System
 from spanreader.experiments.study.records import RECORD_FILE, RESULTS, read_record, read_spans
 from spanreader.inference.reader import Reader, files_read
 from spanreader.inference.saved import SHIPPED, files_of, find_reader
 from spanreader.inference.search import Answer
+from spanreader.outputs import check_outputs, printable
 from spanreader.preprocessing.examples import Example
 from spanreader.storage import PathLike
 
@@ -58,7 +59,7 @@ def compare_systems(
         columns, score_anyway: as in `evaluate_reader`.
     """
     sides = [_seeds(a), _seeds(b)]
-    protect_inputs([report], [data_file, *_files(sides)])
+    check_outputs({"report": report}, {"data_file": data_file}, _files(sides))
     examples = read_scorable(data_file, columns, score_anyway)
 
     def predictions(seed: Reader | Path) -> Sequence[Prediction]:
@@ -192,13 +193,14 @@ def print_comparison(command: Command) -> None:
             f"Name two systems, A and B, not {len(command.names)}. "
             "Join seeds with commas, or put their pattern in quotes."
         )
-    files, data_file = _files(list(map(_find, command.names))), find_data_file(command)
-    command.check_outputs(["report"], ["data_file"], [data_file, *files])
+    for name in command.names:  # A wrong name is reported before any download.
+        _find(name)
+    data_file = find_data_file(command)
     runtime.as_script(flags.threads)
     a, b = command.names
     options = {"report": flags.report, "attention": flags.attention_class, "threads": flags.threads}
     result = compare_systems(a, b, data_file, **options, **data_options(command))
-    print(json.dumps(result) if flags.json else _text(result))
+    print(json.dumps(result) if flags.json else printable(_text(result)))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -18,6 +18,7 @@ from spanreader.evaluation.report import write_report
 from spanreader.evaluation.system import System
 from spanreader.inference.reader import Reader, files_read
 from spanreader.inference.search import NO_ANSWER, Answer
+from spanreader.outputs import check_outputs
 from spanreader.preprocessing.articles import with_whole_articles
 from spanreader.preprocessing.examples import Example, read_examples
 from spanreader.preprocessing.text.tokens import token_offsets
@@ -53,7 +54,8 @@ def evaluate_reader(
         columns: the file's own names for its columns, as in `{"passage": "body"}`.
         score_anyway: go on although most answers are not in their passages.
     """
-    protect_inputs([output, details, report], [data_file, *files_read(reader)])
+    outputs = {"output": output, "details": details, "report": report}
+    check_outputs(outputs, {"data_file": data_file}, files_read(reader))
     examples = read_scorable(data_file, columns, score_anyway)
     if output is not None:
         require_distinct_ids(examples, data_file)
@@ -84,7 +86,8 @@ def evaluate_predictions(
     score_anyway: bool = False,
 ) -> dict[str, float]:
     """As `evaluate_reader`, for an `{id: answer}` file. A question that it lacks scores 0."""
-    protect_inputs([details, report], [data_file, predictions])
+    inputs = {"data_file": data_file, "predictions": predictions}
+    check_outputs({"details": details, "report": report}, inputs)
     examples = read_scorable(data_file, columns, score_anyway)
     texts = read_predictions(predictions, examples, data_file)
     return _score(Path(predictions).name, examples, texts, data_file, details, report)
@@ -107,14 +110,6 @@ def detail_rows(
             f"{option('min_confidence')} does not apply to a predictions file. Leave it out."
         )
     return rows_of(examples, read_predictions(system, examples, data_file))
-
-
-def protect_inputs(outputs: Sequence[PathLike | None], inputs: Sequence[PathLike]) -> None:
-    """For callers from Python, whose arguments no `Command` has checked."""
-    files = [file for path in inputs if (file := Path(path).expanduser()).is_file()]
-    for output in (Path(path).expanduser() for path in outputs if path is not None):
-        if output.exists() and any(map(output.samefile, files)):
-            raise UserError(f"{output} is an input, and cannot also be an output. Name a new file.")
 
 
 def read_scorable(
@@ -219,7 +214,8 @@ def _count_long_answers(reader: Reader, examples: Sequence[Example]) -> None:
     )
     if beyond:
         log.warning(
-            "%s questions have only gold answers of more than %d tokens (--max_answer_tokens).",
+            "%s questions have only gold answers of more than %d tokens (%s).",
             f"{beyond:,}",
             limit,
+            option("max_answer_tokens"),
         )

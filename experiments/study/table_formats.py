@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 import tabulate
 
 from spanreader.evaluation.details import spreadsheet_text
+from spanreader.outputs import printable
 
 Table = Sequence[Sequence[str]]  # the first row is the header
 
@@ -31,8 +32,8 @@ def markdown(table: Table, aligned: bool = False) -> str:
 
 
 def comma_separated(table: Table) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(spreadsheet_text, row) for row in table)
+    text, rows = io.StringIO(), ([spreadsheet_text(printable(x)) for x in row] for row in table)
+    csv.writer(text, lineterminator="\n").writerows(rows)
     return text.getvalue()
 
 
@@ -42,7 +43,7 @@ def latex(table: Table) -> str:
 
 
 def _laid_out(table: Table, style: str, escape: Callable[[str], str], aligned: bool) -> str:
-    header, *rows = ([escape(" ".join(cell.split())) for cell in row] for row in table)
+    header, *rows = ([escape(printable(" ".join(cell.split()))) for cell in row] for row in table)
     align = "left" if aligned else None
     return tabulate.tabulate(rows, header, style, stralign=align, disable_numparse=True) + "\n"
 

@@ -216,9 +216,9 @@ def test_no_output_replaces_an_input(tmp_path, flags):
 
 def test_nor_does_an_output_from_python(mixed):
     before = mixed.read_text()
-    with pytest.raises(UserError, match="is an input"):
+    with pytest.raises(UserError, match=r"is the (input|file of)"):
         evaluate_reader(ScriptedReader(None), mixed, output=mixed)
-    with pytest.raises(UserError, match="is an input"):
+    with pytest.raises(UserError, match=r"is the (input|file of)"):
         evaluate_predictions(mixed, SAMPLE / "dev.json", details=mixed)
     assert mixed.read_text() == before
 
@@ -227,9 +227,9 @@ def test_nor_does_it_replace_the_reader_that_was_loaded(tmp_path):
     run = shutil.copytree(ROOT / "tests/released/format-1/run", tmp_path / "run")
     reader = Reader.load(run)
     for name in ("reader.npz", "config.json"):
-        with pytest.raises(UserError, match="is an input"):
+        with pytest.raises(UserError, match=r"is the (input|file of)"):
             evaluate_reader(reader, SAMPLE / "dev.json", output=run / name)
-        with pytest.raises(UserError, match="is an input"):
+        with pytest.raises(UserError, match=r"is the (input|file of)"):
             compare_systems(reader, reader, SAMPLE / "dev.json", report=run / name)
 
 
