@@ -68,7 +68,7 @@ def evaluate_reader(
     )
     if output is not None:
         write_predictions(output, examples, answers)
-    scores = _score("The reader", examples, answers, data_file, details, report)
+    scores = _score(reader.name, examples, answers, data_file, details, report)
     if min_confidence is not None:
         log.info("The reader abstained on %s questions.", f"{sum(not x.text for x in answers):,}")
     elif metrics.has_unanswerable(examples):

@@ -4,12 +4,21 @@ import csv
 import html
 import json
 import re
+import shutil
 
 import pytest
 from selenium.webdriver import Keys
 
-from spanreader import Answer, compare_systems, detail_rows, evaluate_predictions
+from spanreader import (
+    Answer,
+    Reader,
+    compare_systems,
+    detail_rows,
+    evaluate_predictions,
+    evaluate_reader,
+)
 from spanreader.evaluation.mistakes import diagnose
+from spanreader.inference.saved import SHIPPED_FILE
 from spanreader.preprocessing.examples import Example
 from tests.browsers import BROWSERS, open_browser
 from tests.scripted import ScriptedReader, write_squad
@@ -132,6 +141,15 @@ def test_examples_are_marked_and_filtered(report):
     report.fill("[name=search]", "SAW 3")
     report.expect("#found", "2 of 32")
     report.screenshot("report")
+
+
+def test_a_readers_report_names_its_run(browser, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(SHIPPED_FILE, "mine.onnx")
+    data = write_squad(tmp_path / "data.json", {"Mill": {PASSAGE: [("What grew?", "oak")]}})
+    evaluate_reader(Reader.load("mine.onnx", threads=1), data, report="errors.html")
+    browser.visit((tmp_path / "errors.html").as_uri())
+    assert [browser.driver.title] == browser.texts("h1") == ["mine.onnx: errors on data.json"]
 
 
 def test_keyboard_focus_follows_a_filter_and_more_examples(report):
