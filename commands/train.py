@@ -44,7 +44,8 @@ def define_flags() -> Command:
     )
     command.flag("Run", "columns", list, "Other names in the data, as passage=body,question=q.")
     command.flag("Run", "attention_class", str, "module:Class of your own attention layer.")
-    command.flag("Run", "teacher", str, "Distil saved readers (a,b) or a Hugging Face model.")
+    command.flag("Run", "teacher", str, "Distil a reader, several (a,b), or hf://owner/name.")
+    command.flag("Run", "labels", list, "Files of model-labelled questions to train on too.")
     command.flag("Run", "backend", str, "tensorflow, jax or torch. Unset: KERAS_BACKEND.")
     command.flag("Run", "threads", int, "CPU cores to use. Unset: all.")
     command.setting_flags(BUDGET + settings_of(Config))
@@ -78,6 +79,7 @@ def train(command: Command) -> None:
         cache_dir=flags.cache_dir,
         attention=flags.attention_class,
         teacher=flags.teacher,
+        labels=flags.labels or (),
         columns=parse_columns(flags.columns),
         strategy=runtime.machine_strategy(),
         **command.given(BUDGET),

@@ -1,6 +1,5 @@
 """From an answer's raw numbers to the probability that it is right."""
 
-import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -8,15 +7,13 @@ import numpy as np
 
 RIGHT_F1 = 0.5  # an answer counts as right from this F1 on
 
-_PRIOR = np.array([1.0, 1.0, 0.0, -3.0])  # the network's own probability, where that is small
+_PRIOR = np.array([1.0, 1.0, 0.0])  # the network's own probability, where that is small
 _PRIOR_WEIGHT = 1.0  # about that of a few answers: it keeps a fit to few or separable ones finite
 _TINY = 1e-30
-_ASKING = "what which who whom whose when where why how many much long does did are was were the"
-_NO_TOPIC = frozenset(_ASKING.split())
 
 
 class Calibration(NamedTuple):
-    """A logistic regression on two things that the network says, and on `are_unrelated`.
+    """A logistic regression on two things that the network says.
 
     `score` is the span's share of the passage. `logit - log score` is the log-odds that the passage
     holds an answer at all, because "no answer" is trained to have the logit 0.
@@ -25,40 +22,36 @@ class Calibration(NamedTuple):
     span_weight: float
     passage_weight: float
     bias: float
-    unrelated_weight: float = 0.0
+    threshold: float = 0.2  # A less confident answer is withheld. Formats 1 and 2 do not store it.
 
-    def for_texts(self, question: str, passage: str) -> "Calibration":
-        unrelated = are_unrelated(question, passage)
-        return self._replace(bias=self.bias + self.unrelated_weight) if unrelated else self
+    @classmethod
+    def from_stored(cls, stored: Any) -> "Calibration":
+        """Format 2 stored a list. Its fourth number weighed a rule that is no longer used."""
+        if isinstance(stored, list):
+            return cls(*map(float, stored[:3]))
+        return cls(**{name: float(value) for name, value in dict(stored).items()})
 
     def confidence(self, score: float, logit: float) -> float:
         return float(_sigmoid(_features(score, logit) @ self[:3]))
 
     @classmethod
     def fit(
-        cls,
-        scores: Sequence[float],
-        logits: Sequence[float],
-        unrelated: Sequence[bool],
-        right: Sequence[bool],
+        cls, scores: Sequence[float], logits: Sequence[float], right: Sequence[bool]
     ) -> "Calibration":
         """Steps by a fixed bound of the curvature, and so, unlike Newton, cannot overshoot."""
-        features = np.column_stack([_features(np.array(scores), np.array(logits)), unrelated])
-        weights = _PRIOR.copy()
-        step = np.linalg.inv(features.T @ features / 4 + _PRIOR_WEIGHT * np.eye(4))
+        features, weights = _features(np.array(scores), np.array(logits)), _PRIOR.copy()
+        step = np.linalg.inv(features.T @ features / 4 + _PRIOR_WEIGHT * np.eye(3))
         for _ in range(1000):
             errors = np.array(right) - _sigmoid(features @ weights)
             weights += step @ (features.T @ errors + _PRIOR_WEIGHT * (_PRIOR - weights))
-        return cls(*weights.tolist())
+        return cls(*weights.tolist(), _best_threshold(_sigmoid(features @ weights), right))
 
 
-def are_unrelated(question: str, passage: str) -> bool:
-    """The question has two or more telling words, and the passage not even the opening of one.
-
-    A network alone trusts any name in a very short passage to answer "who".
-    """
-    words, passage = set(re.findall(r"\w{3,}", question.lower())) - _NO_TOPIC, passage.lower()
-    return len(words) > 1 and not any(word[:4] in passage for word in words)
+def _best_threshold(confidences: np.ndarray, right: Sequence[bool]) -> float:
+    """The one that shows the most right answers less wrong ones. Of equals, that nearest 0.5."""
+    thresholds = np.array(sorted(range(5, 100, 5), key=lambda x: abs(x - 50))) / 100
+    gains = (confidences >= thresholds[:, None]) @ np.where(right, 1, -1)
+    return float(thresholds[gains.argmax()])
 
 
 def _features(score: Any, logit: Any) -> np.ndarray:

@@ -71,8 +71,7 @@ class Network:
                 readings.append(None)
                 continue
             logits = np.empty((2, len(passage)), np.float32)
-            odds = self.calibration and self.calibration.for_texts(question_text, passage_text)
-            rules = (self.config.joint_length, odds)
+            rules = (self.config.joint_length, self.calibration)
             readings.append(Reading(passage_text, passage.offsets, logits[0], logits[1], *rules))
             for window in windows(len(passage), self.config.max_passage_tokens):
                 pairs.append(Pair(passage.forms[window.read], question.forms))

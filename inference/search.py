@@ -9,6 +9,8 @@ import numpy as np
 
 from spanreader.errors import UserError, option
 from spanreader.inference.calibration import Calibration
+from spanreader.preprocessing.text.graphemes import whole_graphemes
+from spanreader.preprocessing.text.tokens import boundaries
 
 _BLOCK_SPANS = 2**20  # scored at once, which bounds memory on a long passage
 _MOST_SPANS = 10**9
@@ -51,7 +53,8 @@ class Reading:
     def best_spans(self, max_tokens: int, count: int = 1, distinct: bool = False) -> list[Answer]:
         """The `count` best spans of at most `max_tokens` tokens, best first.
 
-        With `distinct`, a span that overlaps a better one is passed over.
+        No span crosses the end of a paragraph, a heading, a list's item or a table's cell. With
+        `distinct`, a span that overlaps a better one is passed over.
         """
         length = min(max_tokens, len(self.start))
         if length * len(self.start) > _MOST_SPANS:
@@ -71,8 +74,12 @@ class Reading:
         ends = np.lib.stride_tricks.sliding_window_view(beyond, length)  # (first token, length)
         logits, places = np.zeros(0), np.zeros(0, int)
         log_total, rows = -np.inf, max(1, _BLOCK_SPANS // length)
+        room = self._room()
         for first in range(0, len(ends), rows):
-            scores = (self.start[first : first + rows, None] + ends[first : first + rows]).ravel()
+            scores = self.start[first : first + rows, None] + ends[first : first + rows]
+            if room is not None:
+                scores[np.arange(length) >= room[first : first + rows, None]] = -np.inf
+            scores = scores.ravel()
             log_total = np.logaddexp(log_total, _logsumexp(scores))
             best = np.argpartition(-scores, min(count, len(scores)) - 1)[:count]
             logits, places = (
@@ -83,6 +90,14 @@ class Reading:
             if logits[index] > -np.inf:
                 first, extra = divmod(int(places[index]), length)
                 yield self._answer(first, first + extra, logits[index] - log_total)
+
+    def _room(self) -> np.ndarray | None:
+        """For each token, the longest span that may start at it. None if there is no boundary."""
+        if not (found := boundaries(self.passage)):
+            return None
+        starts, ends = np.array([*found, (len(self.passage),) * 2]).T
+        following = starts[ends[:-1].searchsorted(self.offsets[:, 0], side="right")]
+        return self.offsets[:, 0].searchsorted(following) - np.arange(len(self.offsets))
 
     def separate_argmax(self) -> list[Answer]:
         """The reports' rule, which gives no answer when the best end is before the best start."""
@@ -110,6 +125,7 @@ class Reading:
 
     def _answer(self, first: int, last: int, log_score: float) -> Answer:
         start, end = int(self.offsets[first, 0]), int(self.offsets[last, 1])
+        start, end = whole_graphemes(self.passage, start, end)
         score, logit = float(np.exp(log_score)), float(self.start[first]) + float(self.end[last])
         confidence = self.calibration.confidence(score, logit) if self.calibration else None
         return Answer(self.passage[start:end], start, end, score, confidence, logit)
@@ -117,6 +133,8 @@ class Reading:
 
 def _logsumexp(scores: np.ndarray) -> float:
     highest = scores.max()
+    if highest == -np.inf:
+        return -np.inf
     return float(highest + np.log(np.exp(scores - highest).sum()))
 
 

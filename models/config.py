@@ -106,6 +106,7 @@ class Config:
     no_answer: bool = setting(False, "Real use", "Learn that a passage may hold no answer, and give answers a confidence.", role=TRAINING)
     decoys: float = _share(0.0, "Real use", "The share of examples that get a sentence which echoes the question.", role=TRAINING)
     vary_text: float = _share(0.0, "Real use", "The share of examples whose case, punctuation or spelling is changed.", role=TRAINING)
+    layouts: float = _share(0.0, "Real use", "The share of examples that are set out as a list, a table's row or a heading.", role=TRAINING)
     word_dropout: float = _share(0.0, "Real use", "The share of words that lose their vector.", role=TRAINING)
     teacher_share: float = _share(0.5, "Real use", "A teacher's share of a labelled example's target.", role=TRAINING)
 

@@ -39,6 +39,8 @@ _SHARIFZADEH = dict(
     hidden_size=200,
     cell="gru",
     dropout=0.15,
+    embedding_dropout=0.15,
+    attention_dropout=0.15,
     share_encoder=True,
     encoder_directions="concat",
     max_passage_tokens=600,
@@ -97,7 +99,7 @@ PRESETS = {
     ),
     "bigru": Preset(
         "Sharifzadeh: a BiGRU, dot attention and a dense layer",
-        12,
+        18,
         dict(_SHARIFZADEH, mixing="relu"),
     ),
     "bigru_bilstm": Preset(

@@ -56,9 +56,8 @@ def target_spans(pairs: Sequence[Pair]) -> np.ndarray:
 
 
 def target_shares(pairs: Sequence[Pair]) -> np.ndarray:
-    """They add up to 1 for a pair that has spans."""
-    shares = _pad([np.array(x.shares or [1] * len(x.spans) or [0], "f") for x in pairs], 0)
-    return shares / shares.sum(axis=1, keepdims=True).clip(1e-30)
+    rows = (pair.shares or [1 / len(pair.spans) for _ in pair.spans] or [0] for pair in pairs)
+    return _pad([np.array(row, np.float32) for row in rows], 0)
 
 
 def _pad(rows: Sequence[np.ndarray], filler: int) -> np.ndarray:

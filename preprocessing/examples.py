@@ -11,6 +11,12 @@ from spanreader.preprocessing.formats.columns import Columns
 from spanreader.preprocessing.formats.layouts import read_raw_examples
 from spanreader.preprocessing.formats.locating import Locator
 from spanreader.preprocessing.formats.rows import MISSING, RawExample
+from spanreader.preprocessing.formats.soft_labels import (
+    SoftLabel,
+    answer_share,
+    is_soft_label_file,
+    read_soft_labels,
+)
 from spanreader.preprocessing.garbage_collection import pausing_collection
 from spanreader.preprocessing.text.tokens import is_blank
 from spanreader.storage import PathLike
@@ -27,6 +33,8 @@ class Example:
     answers: tuple[str, ...] = ()  # every reference; none if unanswerable or unlabelled
     span: tuple[int, int] | None = None  # [start, end) of the first answer found in the passage
     unanswerable: bool = False  # labelled as having no answer, which is not the same as unlabelled
+    soft_label: SoftLabel = ()  # A teacher's spans.
+    is_model_labelled: bool = False  # Its answers follow from the soft label, and are not gold.
 
     @property
     def is_labelled(self) -> bool:
@@ -37,6 +45,33 @@ class Example:
         return is_blank(self.question) or is_blank(self.passage)
 
 
+def with_soft_label(example: Example, label: SoftLabel) -> Example:
+    """A gold example keeps its answers. Any other takes the teacher's best span, or "no answer"."""
+    if example.is_labelled and not example.is_model_labelled:
+        return replace(example, soft_label=label)
+    return _model_labelled(example.id, example.question, example.passage, example.title, label)
+
+
+def _model_labelled(id_: str, question: str, passage: str, title: str, label: SoftLabel) -> Example:
+    span = label[0][:2] if answer_share(label) >= 0.5 else None
+    answers = (passage[slice(*span)],) if span else ()
+    return Example(id_, question, passage, title, answers, span, span is None, label, True)
+
+
+@pausing_collection()
+def read_model_labelled(path: Path, known: Mapping[str, str]) -> list[Example]:
+    """The questions of a file of soft labels. `known` has the texts that it may refer to."""
+    examples: list[Example] = []
+    for title, passage, labels in read_soft_labels(path, known):
+        limits.check_passage(passage, f"{path}, {title!r}")
+        for question, label in labels.items():
+            id_ = f"{path.name}:{len(examples) + 1}"
+            limits.check_question(question, id_)
+            examples.append(_model_labelled(id_, question, passage, title, label))
+    log.info("%s: %s model-labelled questions.", path, f"{len(examples):,}")
+    return examples
+
+
 @pausing_collection()
 def read_examples(path: PathLike, columns: Mapping[str, str] | None = None) -> list[Example]:
     """Every question of a file in any layout of `docs/data.md`, in the file's order.
@@ -44,6 +79,8 @@ def read_examples(path: PathLike, columns: Mapping[str, str] | None = None) -> l
     `columns` gives the file's own names, such as `{"passage": "body"}`.
     """
     path = Path(path).expanduser()
+    if is_soft_label_file(path):
+        return read_model_labelled(path, {})
     findings: dict[str, list[str]] = defaultdict(list)
     passages: dict[str, str] = {}  # one copy of each
     examples: list[Example] = []

@@ -1,9 +1,10 @@
-"""Opens users' files: UTF-8, and gzipped if the name ends in `.gz`."""
+"""Opens users' files: UTF-8, and compressed if the name ends in `.gz` or `.xz`."""
 
 import contextlib
 import gc
 import gzip
 import json
+import lzma
 import re
 import zipfile
 import zlib
@@ -28,14 +29,15 @@ def reporting_read_errors(path: Path) -> Iterator[None]:
         raise UserError(f"{path}: no such file. Check the path.") from None
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
-    except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError) as error:
+    except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError) as error:
         raise UserError(f"{path} cannot be unpacked ({error}). Fetch it again.") from None
     except OSError as error:
         raise UserError(f"{path} cannot be read ({error.strerror}). Check the path.") from None
 
 
-def open_bytes(path: Path) -> IO[bytes]:
-    return cast(IO[bytes], gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb"))
+def open_bytes(path: Path, mode: str = "rb") -> IO[bytes]:
+    opener: Any = {".gz": gzip.open, ".xz": lzma.open}.get(path.suffix.lower(), open)
+    return cast(IO[bytes], opener(path, mode))
 
 
 def read_bytes(path: Path) -> bytes:

@@ -15,11 +15,9 @@ from spanreader.preprocessing.text.windows import window_holding
 log = logging.getLogger(__name__)
 
 USUAL_ANSWER_TOKENS = 15
+_SURE = 0.8
 
 Span = tuple[int, int]  # a first and a last token
-Opinion = Sequence[
-    tuple[int, int, float]
-]  # a teacher's [start, end) in characters, and probability
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,13 +28,27 @@ class Pair:
     question: np.ndarray
     spans: tuple[Span, ...] = ()  # none: the passage holds no answer
     shares: tuple[float, ...] = ()  # each span's weight in the target; none: equal
+    # What the shares leave of 1 is the weight of "no answer".
     others: tuple[np.ndarray, ...] = ()  # passages without the answer, under the same softmax
+
+    @property
+    def answer(self) -> np.ndarray:
+        """The forms of its first span."""
+        first, last = self.spans[0]
+        return self.passage[first : last + 1]
+
+    @property
+    def is_sure(self) -> bool:
+        """Whether it has an answer that its label hardly doubts."""
+        return bool(self.spans) and (not self.shares or sum(self.shares) >= _SURE)
 
     def cut(self, start: int, stop: int) -> "Pair":
         """With these tokens of its passage, and the spans that lie within them."""
         inside = [n for n, (first, last) in enumerate(self.spans) if start <= first and last < stop]
         spans = tuple((self.spans[n][0] - start, self.spans[n][1] - start) for n in inside)
         shares = tuple(self.shares[n] for n in inside) if self.shares else ()
+        if len(shares) < len(self.shares):  # The share of "no answer" stays as it was.
+            shares = tuple(share * sum(self.shares) / sum(shares) for share in shares)
         return Pair(self.passage[start:stop], self.question, spans, shares, self.others)
 
 
@@ -73,17 +85,16 @@ def training_pairs(
     table: TokenTable,
     selection: Selection,
     others: Sequence[tuple[np.ndarray, ...]] | None = None,
-    opinions: Sequence[Opinion] | None = None,
 ) -> list[Pair]:
-    """`spans` are the examples' `gold_tokens`. `others` and `opinions` are for each example."""
+    """`spans` are the examples' `gold_tokens`. `others` has passages for each example."""
     size = selection.max_passage_tokens
     passages = [table[example.passage].forms for example in examples]
     longest = int(np.quantile(list(map(len, passages)), 1 - selection.drop_longest))
     pairs, notes = [], defaultdict(list)
 
     for number, (example, passage, span) in enumerate(zip(examples, passages, spans, strict=True)):
-        taught = _taught(example, opinions[number], table, selection) if opinions else {}
-        if not example.is_labelled:
+        taught = _taught(example, table, selection)
+        if example.is_model_labelled:
             span = next(iter(taught), None)
         if span is None and not (
             example.unanswerable and selection.no_answer and not example.is_blank
@@ -108,7 +119,8 @@ def training_pairs(
                 how = "read through one window of" if selection.windows else "cut at"
                 notes[f"have their passage {how} {size} tokens"].append(example.id)
             read = read if selection.windows else slice(0, size)
-            gold = _occurrences(passage, span, selection.spread_target) if example.span else ()
+            has_gold = example.span and not example.is_model_labelled
+            gold = _occurrences(passage, span, selection.spread_target) if has_gold else ()
             question = question[: selection.max_question_tokens]
             pair = Pair(passage, question, gold, others=others[number] if others else ())
             pairs.append(_with_teacher(pair, taught, selection).cut(read.start, read.stop))
@@ -130,22 +142,28 @@ def _occurrences(passage: np.ndarray, span: Span | None, every: bool) -> tuple[S
     return tuple((start, start + last - first) for start in starts.tolist())
 
 
-def _taught(
-    example: Example, opinion: Opinion, table: TokenTable, selection: Selection
-) -> dict[Span, float]:
-    """The teacher's spans in our tokens, best first. Its pieces of one token add up."""
+def _taught(example: Example, table: TokenTable, selection: Selection) -> dict[Span, float]:
+    """The soft label's spans in our tokens, best first. Its pieces of one token add up."""
     taught: dict[Span, float] = defaultdict(float)
-    for start, end, probability in () if example.unanswerable or example.is_blank else opinion:
+    overruled = example.unanswerable and not example.is_model_labelled
+    for start, end, share in () if overruled or example.is_blank else example.soft_label:
         first, last = covering(table[example.passage].offsets, start, end)
         if 0 <= last - first < (selection.max_answer_tokens or selection.max_passage_tokens):
-            taught[first, last] += probability
+            taught[first, last] += share
     return taught
 
 
 def _with_teacher(pair: Pair, taught: dict[Span, float], selection: Selection) -> Pair:
+    """Beside a gold answer, the teacher says only where the answer is, not whether there is one."""
     if not taught:
         return pair
-    share = selection.teacher_share if pair.spans else 1.0
-    shares = [(1 - share) / len(pair.spans) for _ in pair.spans]
-    shares += [share * probability / sum(taught.values()) for probability in taught.values()]
-    return dataclasses.replace(pair, spans=(*pair.spans, *taught), shares=tuple(shares))
+    scale = 1.0
+    if pair.spans or not selection.no_answer:
+        scale = (selection.teacher_share if pair.spans else 1.0) / sum(taught.values())
+    shares = [(1 - selection.teacher_share) / len(pair.spans) for _ in pair.spans]
+    shares += [scale * share for share in taught.values()]
+    target: dict[Span, float] = defaultdict(float)
+    for span, share in zip((*pair.spans, *taught), shares, strict=True):
+        target[span] += share
+    kept = {span: share for span, share in target.items() if share}
+    return dataclasses.replace(pair, spans=tuple(kept), shares=tuple(kept.values()))

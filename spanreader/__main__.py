@@ -14,6 +14,7 @@ COMMANDS = {
     "predict": "answer one question, or a file of them",
     "ask": "answer questions from a folder of documents",
     "serve": "answer over HTTP, with a web page",
+    "write-questions": "have models write and label questions about documents, to train on",
     "export": "write a run's reader as one slim file",
     "vectors": "build cased 300d word vectors",
     "reproduce": "train and record a study: yours, or the project's",
@@ -28,7 +29,7 @@ def main() -> int:
     name, *arguments = sys.argv[1:] or ["--help"]
     if name in ("-h", "--help"):
         print("Usage: spanreader COMMAND [--help] [flags]\n")
-        print("\n".join(f"  {command:<11}{help}" for command, help in COMMANDS.items()))
+        print("\n".join(f"  {command:<17}{help}" for command, help in COMMANDS.items()))
         return 0
     if name == "--version":
         print("spanreader", __version__)
@@ -38,7 +39,7 @@ def main() -> int:
         return 1
     try:
         with requiring_extra("training", "This command"):
-            script = importlib.import_module(f"spanreader.commands.{name}")
+            script = importlib.import_module(f"spanreader.commands.{name.replace('-', '_')}")
     except UserError as error:
         print("Error:", error, file=sys.stderr)
         return 1

@@ -1,14 +1,14 @@
 """Runs the preprocessing that a configuration asks for."""
 
 import logging
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from spanreader import storage
-from spanreader.errors import UserError, option
+from spanreader.errors import UserError
 from spanreader.inference.encoder import Encoder, selection
 from spanreader.inference.new_words import with_new_words
 from spanreader.inference.saved import SavedReader
@@ -16,17 +16,18 @@ from spanreader.models.config import Config
 from spanreader.preprocessing import pairs as selecting
 from spanreader.preprocessing.augment.cropping import cropped
 from spanreader.preprocessing.augment.decoys import Decoys
+from spanreader.preprocessing.augment.layouts import MARKS, Layouts
 from spanreader.preprocessing.augment.negatives import Negatives
 from spanreader.preprocessing.augment.variation import Variation
 from spanreader.preprocessing.batches import Padder, training_batches
 from spanreader.preprocessing.cache import cached_tokens, cached_vectors
-from spanreader.preprocessing.examples import Example, read_examples
+from spanreader.preprocessing.examples import Example
 from spanreader.preprocessing.files import reporting_read_errors
 from spanreader.preprocessing.garbage_collection import pausing_collection
-from spanreader.preprocessing.split import split_validation
 from spanreader.preprocessing.text.tokens import TokenTable
 from spanreader.preprocessing.vectors.vocabulary import RESERVED, UNKNOWN, Vocabulary, fold
-from spanreader.training.teacher import teacher_digest, teacher_opinions
+from spanreader.training.labelled import labelled_data
+from spanreader.training.teacher import teacher_digest
 from spanreader.training.widening import extends, widened
 
 log = logging.getLogger(__name__)
@@ -45,6 +46,7 @@ class Sources:
     init_from: Path | None = None
     teacher: str | None = None
     columns: Mapping[str, str] | None = None
+    labels: Sequence[Path] = ()
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,8 @@ class TrainingData:
     negatives: Negatives | None = None
     decoys: Decoys | None = None
     variation: Variation | None = None
+    layouts: Layouts | None = None
+    near_misses: list[Example] = field(default_factory=list)  # These are on validation's passages.
 
     @property
     def vectors(self) -> np.ndarray:
@@ -68,6 +72,8 @@ class TrainingData:
         """From `step` on, without end. Each depends on the seed and its step alone."""
         c = self.config
         batches = training_batches(self.pairs, c.examples_per_step, c.seed, step)
+        if self.layouts is not None:
+            batches = self.layouts.laid_out(batches, c.layouts, c.seed, step)
         if cropping:
             batches = cropped(batches, c.seed, step, c.crop_tokens)
         if self.negatives is not None:
@@ -81,22 +87,21 @@ class TrainingData:
 
 @pausing_collection()
 def prepare_data(config: Config, sources: Sources, cache: Path) -> TrainingData:
-    examples, validation = _split(config, sources)
-    texts = (text for example in examples for text in (example.passage, example.question))
+    examples, validation, near_misses = labelled_data(config, sources, cache)
+    texts = [text for example in examples for text in (example.passage, example.question)]
+    texts += MARKS if config.layouts else []
     table = cached_tokens(texts, config.tokenizer, cache)
     spans = [selecting.gold_tokens(example, table) for example in examples]
     if config.max_answer_tokens is None:
         usual = min(selecting.usual_answer_length(spans), config.max_passage_tokens)
         config = config.replace(max_answer_tokens=usual)
 
-    negatives, others, opinions = None, None, None
+    negatives, others = None, None
     if config.negatives:
         negatives = Negatives(table)
         candidates = negatives.candidates(examples, config.max_passage_tokens)
         others = [tuple(stretch.forms for stretch in each) for each in candidates]
-    if sources.teacher is not None:
-        opinions = teacher_opinions(sources.teacher, examples, cache)
-    pairs = selecting.training_pairs(examples, spans, table, selection(config), others, opinions)
+    pairs = selecting.training_pairs(examples, spans, table, selection(config), others)
     if not pairs:
         raise UserError(f"{sources.train_file} has no example left to train on. See the warnings.")
 
@@ -104,6 +109,7 @@ def prepare_data(config: Config, sources: Sources, cache: Path) -> TrainingData:
     start, words, vectors = _word_vectors(config, sources.glove, start, table, cache)
     decoys = Decoys(table.forms, pairs) if config.decoys else None
     variation = Variation(table.forms, config.no_answer) if config.vary_text else None
+    layouts = Layouts(table.forms, pairs, config.no_answer) if config.layouts else None
     forms = variation.forms if variation else table.forms
     padder = Padder(forms, Vocabulary(words), config.extra_inputs)
     log.info(
@@ -116,12 +122,13 @@ def prepare_data(config: Config, sources: Sources, cache: Path) -> TrainingData:
         vectors.shape[1],
         100 * np.mean(padder.rows[table.arrays["forms"]] == UNKNOWN),
     )
-    labelled = [example for example in examples if example.is_labelled] or validation
+    labelled = [example for example in examples if not example.is_model_labelled] or examples
     chosen = np.random.default_rng(0).permutation(len(labelled))
     sample = [labelled[index] for index in chosen[: min(_TRAIN_SAMPLE, len(validation))]]
     encoder = Encoder(config, words, vectors)
+    augmenters = (negatives, decoys, variation, layouts)
     return TrainingData(
-        config, pairs, padder, encoder, sample, validation, start, negatives, decoys, variation
+        config, pairs, padder, encoder, sample, validation, start, *augmenters, near_misses
     )
 
 
@@ -134,38 +141,17 @@ def describe_sources(sources: Sources) -> Described:
     if sources.teacher is not None:
         name = ",".join(Path(member).name for member in sources.teacher.split(","))
         described["teacher"] = {"name": name, "sha256": teacher_digest(sources.teacher)}
+    if sources.labels:
+        digests = []
+        for path in sources.labels:
+            with reporting_read_errors(path):
+                digests.append(storage.file_digest(path))
+        name = ",".join(path.name for path in sources.labels)
+        described["labels"] = {"name": name, "sha256": storage.digest(digests)}
     if sources.columns:
         name = ",".join(map("=".join, sorted(sources.columns.items())))
         described["columns"] = {"name": name, "sha256": storage.digest(name)}
     return described
-
-
-def _split(config: Config, sources: Sources) -> tuple[list[Example], list[Example]]:
-    """What to train on, and what to validate on. A teacher labels what has no label."""
-    examples, unlabelled = _usable(sources.train_file, config, sources)
-    if sources.validation_file is None:
-        examples, validation, unit = split_validation(examples, str(sources.train_file))
-        log.info("Held out %s questions for validation, by %s.", f"{len(validation):,}", unit)
-    else:
-        validation, _ = _usable(sources.validation_file, config, sources)
-    held = {example.passage for example in validation}
-    return examples + [x for x in unlabelled if x.passage not in held], validation
-
-
-def _usable(path: Path, config: Config, sources: Sources) -> tuple[list[Example], list[Example]]:
-    """The labelled examples that the configuration can learn from, and those for a teacher."""
-    examples = read_examples(path, sources.columns)
-    labelled = [x for x in examples if x.answers or (x.unanswerable and config.no_answer)]
-    taught = [x for x in examples if not x.is_labelled] if sources.teacher else []
-    if not any(x.answers for x in labelled) and not (taught and sources.validation_file):
-        raise UserError(f"{path} has no answers. Training and validation need them.")
-    if left_out := len(examples) - len(labelled) - len(taught):
-        could = not config.no_answer and any(example.unanswerable for example in examples)
-        hint = f" ({option('no_answer')} learns from the unanswerable ones)" if could else ""
-        log.warning(
-            "%s: %s questions have no answer, and are left out%s.", path, f"{left_out:,}", hint
-        )
-    return labelled, taught
 
 
 def _word_vectors(

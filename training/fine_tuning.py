@@ -14,7 +14,7 @@ from spanreader.training.schedule import Budget
 
 log = logging.getLogger(__name__)
 
-TELLING_QUESTIONS = 200  # with fewer, a validation F1 is uncertain by more than six points
+FEWEST_FOR_A_SURE_F1 = 200  # With fewer questions, an F1 is uncertain by more than six points.
 
 _STEPS_IN_AN_EPOCH, _SMALLEST_BATCH = 12, 4
 _WARM_UP_SHARE = 0.1
@@ -34,15 +34,14 @@ def check_same_network(config: Config, init_from: Path) -> None:
             was := getattr(saved, each.name)
         ):
             raise UserError(
-                f"The weights of {init_from} are for {option(each.name, was)}. Leave that setting "
-                "as it "
-                f"is, or train without {option('init_from')}."
+                f"The weights of {init_from} are for {option(each.name, was)}. Leave that "
+                f"setting as it is, or train without {option('init_from')}."
             )
 
 
 def adds_a_skill(config: Config, before: Config) -> bool:
     """Validation's F1 does not see these, so it cannot speak for keeping the first weights."""
-    skills = ("negatives", "no_answer", "decoys", "vary_text")
+    skills = ("negatives", "no_answer", "decoys", "vary_text", "layouts")
     return any(getattr(config, name) > getattr(before, name) for name in skills)
 
 
@@ -73,10 +72,10 @@ def report_gain(history: History, questions: int) -> None:
             "Nothing was learned: no step beat the first weights, which are kept. Try more "
             "examples, or another learning rate."
         )
-    if questions < TELLING_QUESTIONS:
+    if questions < FEWEST_FOR_A_SURE_F1:
         log.warning(
             "Validation has %d questions, too few to tell a gain in F1 from chance, so the weights "
             "were chosen by its loss. Score the reader on %d or more that it has not seen.",
             questions,
-            TELLING_QUESTIONS,
+            FEWEST_FOR_A_SURE_F1,
         )

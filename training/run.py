@@ -18,7 +18,7 @@ from spanreader.inference.saved import reporting_damage
 from spanreader.models.span_model import AttentionFactory, build_model
 from spanreader.preprocessing.batches import batches_per_epoch
 from spanreader.training.data import TrainingData
-from spanreader.training.fine_tuning import TELLING_QUESTIONS, adds_a_skill
+from spanreader.training.fine_tuning import FEWEST_FOR_A_SURE_F1, adds_a_skill
 from spanreader.training.reports import write_reports
 from spanreader.training.run_folder import Progress, RunFolder, kept_row
 from spanreader.training.schedule import Budget, Cadence, learning_rate
@@ -194,6 +194,9 @@ class Run:
         parts = {"train": self.data.train_sample, "validation": self.data.validation}
         for part, examples in parts.items():
             row |= {f"{part}_{name}": x for name, x in measure(self.network, examples).items()}
+        if self.data.near_misses:
+            mixed = self.data.validation + self.data.near_misses
+            row["validation_f1_with_near_misses"] = measure(self.network, mixed)["f1"]
 
         if best := keep or not progress.history or self._beats(row, kept_row(progress.history)):
             self._keep(row)
@@ -212,13 +215,16 @@ class Run:
     def _beats(self, row: dict[str, float], other: dict[str, float]) -> bool:
         if other.get("provisional"):
             return True
-        if self.data.start is not None and len(self.data.validation) < TELLING_QUESTIONS:
+        if self.data.start is not None and len(self.data.validation) < FEWEST_FOR_A_SURE_F1:
             return row["validation_loss"] < other["validation_loss"]
-        return row["validation_f1"] > other["validation_f1"]
+        score = "validation_f1_with_near_misses" if self.data.near_misses else "validation_f1"
+        return row[score] > other[score]
 
     def _keep(self, row: dict[str, float]) -> None:
         """Saves the weights that were last scored as the run's reader."""
         if self.config.no_answer:
-            self.network.calibration = calibrate(self.network, self.data.validation)
+            self.network.calibration = calibrate(
+                self.network, self.data.validation, self.data.near_misses
+            )
         self.network.to_saved().write(self.folder.reader_file)
         row["kept"] = 1

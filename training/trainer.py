@@ -3,7 +3,8 @@
 import contextlib
 import dataclasses
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from spanreader import runtime, storage
@@ -53,6 +54,7 @@ def train_reader(
     teacher: str | None = None,
     columns: Mapping[str, str] | None = None,
     backend: str | None = None,
+    labels: Sequence[storage.PathLike] = (),
 ) -> History:
     """Trains in `run_dir`, or resumes or extends the run there, and returns its history.
 
@@ -63,7 +65,8 @@ def train_reader(
         attention: makes your own attention layer, when `config.attention` is "custom". Give its
             class, or "module:Class".
         strategy: a `tf.distribute.Strategy`, to train on several devices or workers.
-        teacher: saved readers with commas between them, or a Hugging Face model, to distil.
+        teacher: readers to distil, with commas between them. Each is named as in `Reader.load`.
+        labels: files of model-labelled questions, which are trained on beside `train_file`.
         columns: other names that the data files use, such as {"passage": "body"}.
         backend: "tensorflow", "jax" or "torch". A process keeps the first that it uses.
     """
@@ -95,6 +98,7 @@ def train_reader(
         start,
         teacher and str(teacher),
         columns,
+        [Path(file).expanduser() for file in labels],
     )
     with contextlib.ExitStack() as stack, _reporting_full_memory(), placement.reporting_faults():
         if stored is not None and is_chief:

@@ -1,12 +1,13 @@
 """Scores a model during training, and calibrates its confidence."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
 from spanreader.evaluation.metrics import score_answer
 from spanreader.evaluation.scoring import score_texts
-from spanreader.inference.calibration import RIGHT_F1, Calibration, are_unrelated
+from spanreader.inference.calibration import RIGHT_F1, Calibration
 from spanreader.inference.network import Network
 from spanreader.preprocessing.augment.negatives import Negatives
 from spanreader.preprocessing.examples import Example
@@ -37,36 +38,40 @@ def measure(network: Network, examples: Sequence[Example]) -> dict[str, float]:
     return scores
 
 
-def calibrate(network: Network, examples: Sequence[Example]) -> Calibration:
-    """Each question is asked of its own passage, and of one that does not hold its answer.
+def calibrate(
+    network: Network, examples: Sequence[Example], near_misses: Sequence[Example] = ()
+) -> Calibration:
+    """Fits to `examples`, and to as many questions whose passage does not answer them.
 
-    Some are also asked of the bare answer to another question, as a passage of a few words.
+    Up to half of those are `near_misses`. The rest are asked of a passage that lacks their answer,
+    or of the bare answer to another question, as a passage of a few words.
     """
     config, random = network.config, np.random.default_rng(0)
     table = TokenTable.of(
         (text for x in examples for text in (x.question, x.passage)), config.tokenizer
     )
     candidates = Negatives(table).candidates(examples, config.max_passage_tokens)
-    asked = [(x.question, x.passage, x.answers) for x in examples]
-    asked += [
-        (example.question, others[random.integers(len(others))].text, ())
+    misplaced = [
+        (example.question, others[random.integers(len(others))].text)
         for example, others in zip(examples, candidates, strict=True)
         if others
     ]
-    asked += [
-        (x.question, other.answers[0], ())
+    misplaced += [
+        (x.question, other.answers[0])
         for x, other in zip(examples[::8], examples[::-8], strict=True)
         if other.answers and other.passage != x.passage
     ]
-    readings = network.read([(question, passage) for question, passage, _ in asked])
+    absent = [(x.question, x.passage) for x in near_misses[: len(examples) // 2]]
+    absent += [misplaced[n] for n in random.permutation(len(misplaced))]
+    asked = [(x.question, x.passage) for x in examples] + absent[: len(examples)]
+    golds = itertools.chain((x.answers for x in examples), itertools.repeat(()))
     found = [
-        (reading.best_spans(config.answer_limit)[0], are_unrelated(question, passage), gold)
-        for reading, (question, passage, gold) in zip(readings, asked, strict=True)
+        (reading.best_spans(config.answer_limit)[0], gold)
+        for reading, gold in zip(network.read(asked), golds, strict=False)
         if reading
     ]
     return Calibration.fit(
-        [answer.score for answer, _, _ in found],
-        [answer.logit for answer, _, _ in found],
-        [unrelated for _, unrelated, _ in found],
-        [bool(gold) and score_answer(x.text, gold)[1] >= RIGHT_F1 for x, _, gold in found],
+        [answer.score for answer, _ in found],
+        [answer.logit for answer, _ in found],
+        [bool(gold) and score_answer(x.text, gold)[1] >= RIGHT_F1 for x, gold in found],
     )

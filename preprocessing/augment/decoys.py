@@ -31,13 +31,14 @@ class Decoys:
         self._shapes = traits(forms)[:, 3:] @ [1, 2, 4]  # 0 for a plain word
         asked = np.concatenate([pair.question[1:] for pair in pairs])
         self._counts = np.bincount(asked, minlength=len(forms))
-        self._by_shape = {x: asked[self._shapes[asked] == x] for x in set(self._shapes[asked])}
+        shapes = self._shapes[asked]
+        self._by_shape = {x: asked[shapes == x] for x in np.unique(shapes)}
         self._by_shape[0] = np.unique(self._by_shape.get(0, asked))
         self._answers: dict[tuple[str, ...], list[np.ndarray]] = defaultdict(list)
         for pair in pairs:
-            if pair.spans and (at := self._question_word(pair)) is not None:
+            if pair.is_sure and (at := self._question_word(pair)) is not None:
                 for length in (1, 2):
-                    self._answers[self._opening(pair, at, length)].append(_answer(pair))
+                    self._answers[self._opening(pair, at, length)].append(pair.answer)
 
     def added(
         self, batches: Iterable[list[Pair]], share: float, seed: int, first_step: int
@@ -46,19 +47,19 @@ class Decoys:
         return some_changed(seeded(batches, seed, first_step, _SALT), share, self._add)
 
     def _add(self, pair: Pair, random: np.random.Generator) -> Pair:
-        if not pair.spans or (at := self._question_word(pair)) is None:
+        if not pair.is_sure or (at := self._question_word(pair)) is None:
             return pair
         before, after = self._round_the_answer(pair.question, at)
-        if random.random() < _TRUE and not pair.shares:
-            answer = _answer(pair)
+        if random.random() < _TRUE:
+            answer = pair.answer
             sentence = np.concatenate([before, answer, after])
             return self._inserted(pair, sentence, random, [len(before), len(answer)])
 
         kinds = [self._answers[self._opening(pair, at, length)] for length in (2, 1)]
         answers = kinds[0] if len(kinds[0]) > 1 else kinds[1]
-        answer = answers[random.integers(len(answers))] if answers else _answer(pair)
+        answer = answers[random.integers(len(answers))] if answers else pair.answer
         words = self._swapped(rest := np.concatenate([before, after]), random)
-        if np.array_equal(words, rest) or np.array_equal(answer, _answer(pair)):
+        if np.array_equal(words, rest) or np.array_equal(answer, pair.answer):
             return pair
         sentence = np.insert(words, len(before), answer)
         if pair.others and random.random() < _IN_OTHER:
@@ -111,15 +112,13 @@ class Decoys:
         places = [x for x in places if not any(first < x <= last for first, last in pair.spans)]
         at = places[random.integers(len(places))]
         spans = [(a + added, b + added) if a >= at else (a, b) for a, b in pair.spans]
-        spans += [(at + answer[0], at + sum(answer) - 1)] if answer else []
+        shares = pair.shares
+        if answer:
+            spans.append((at + answer[0], at + sum(answer) - 1))
+            shares = shares and (*(share / 2 for share in shares), sum(shares) / 2)
         passage = np.insert(pair.passage, at, sentence)
         # Cut back towards the old length, or the whole batch would be padded to this row.
         needed = [at, at + added - 1, *(token for span in spans for token in span)]
         start = min(min(needed), max(added // 2, max(needed) + 1 - size))
-        longer = dataclasses.replace(pair, passage=passage, spans=tuple(spans))
+        longer = dataclasses.replace(pair, passage=passage, spans=tuple(spans), shares=shares)
         return longer.cut(start, max(start + size, max(needed) + 1))
-
-
-def _answer(pair: Pair) -> np.ndarray:
-    first, last = pair.spans[0]
-    return pair.passage[first : last + 1]

@@ -1,6 +1,7 @@
 """Passages that do not hold a question's answer, for one softmax over several.
 
 After Clark and Gardner (2018). The hard ones are those of its article that share its rarest words.
+The hardest is its own passage without the sentence that answers it.
 """
 
 import dataclasses
@@ -13,11 +14,12 @@ import numpy as np
 from spanreader.preprocessing.augment.randomness import seeded
 from spanreader.preprocessing.examples import Example
 from spanreader.preprocessing.pairs import Pair
-from spanreader.preprocessing.text.tokens import TokenTable
+from spanreader.preprocessing.text.tokens import LINE_BREAK, TokenTable, covering
 from spanreader.preprocessing.text.traits import traits
 from spanreader.preprocessing.text.windows import windows
 
 _HARD, _ORDINARY = 4, 4  # candidates for each question: by overlap, and by chance
+_WITHHELD = 3  # The own passage without its answer counts as this many candidates.
 _FOREIGN = 0.15  # the share that comes from another row of the batch, and so from any article
 _GROUP = 200  # the most stretches that count as one article
 _SALT = 1_000_001
@@ -35,6 +37,7 @@ class Negatives:
         self._table = table
         self._stems = traits(table.forms)[:, 2]
         counts = np.bincount(self._stems[table.arrays["forms"]])
+        self._is_stop = np.array([form in (".", "?", "!", LINE_BREAK) for form in table.forms])
         self._rarity = 1 / np.maximum(counts, 1)
 
     def candidates(self, examples: Sequence[Example], size: int) -> list[list[Stretch]]:
@@ -57,7 +60,24 @@ class Negatives:
                 free = [n for n in ranked.tolist() if not any(x in folded[n] for x in held)]
                 chosen = free[:_HARD] + random.permutation(free[_HARD:])[:_ORDINARY].tolist()
                 found[number] = [stretches[n] for n in chosen]
+                if withheld := self._without_the_answer(example, size):
+                    found[number] += [withheld] * _WITHHELD
         return found
+
+    def _without_the_answer(self, example: Example, size: int) -> Stretch | None:
+        """The passage round the answer's sentence. None if it would still hold the answer."""
+        if example.span is None:
+            return None
+        tokens = self._table[example.passage]
+        first, last = covering(tokens.offsets, *example.span)
+        ends = np.flatnonzero(self._is_stop[tokens.forms]) + 1
+        start, stop = ends[ends <= first].max(initial=0), ends[ends > last].min(initial=len(tokens))
+        sides = slice(max(0, start - size // 2), start), slice(stop, stop + size // 2)
+        offsets = (tokens.offsets[side] for side in sides)
+        text = " ".join(example.passage[x[0, 0] : x[-1, 1]] for x in offsets if len(x))
+        if not text or any(answer.casefold() in text.casefold() for answer in example.answers):
+            return None
+        return Stretch(text, np.concatenate([tokens.forms[side] for side in sides]))
 
     def _articles(
         self, examples: Sequence[Example], size: int
@@ -96,8 +116,7 @@ class Negatives:
         chosen = [pair.others[n] for n in random.permutation(len(pair.others))[:count]]
         if count and random.random() < _FOREIGN:
             foreign = batch[random.integers(len(batch))].passage
-            first, last = pair.spans[0] if pair.spans else (0, -1)
-            if not np.isin(pair.passage[first : last + 1], foreign).all():
+            if pair.spans and not (pair.answer[:, None] == foreign).any(axis=1).all():
                 chosen[:1] = [foreign]
         # As long as the row's own passage, so that length gives nothing away.
         others = (self._likeliest(x, pair.question, len(pair.passage), random) for x in chosen)

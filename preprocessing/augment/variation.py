@@ -10,7 +10,7 @@ from spanreader.preprocessing.pairs import Pair
 
 # Of the rows that vary, the share that gets each change.
 _NO_QUESTION_MARK, _LOWER_QUESTION, _TYPO = 0.6, 0.5, 0.15
-_LOWER_BOTH, _OTHER_QUOTES, _LINE_BREAKS, _FEW_WORDS = 0.3, 0.2, 0.1, 0.12
+_LOWER_BOTH, _OTHER_QUOTES, _NO_STOPS, _FEW_WORDS = 0.3, 0.2, 0.1, 0.12
 _FEW_WORDS_MARGINS = (1, 4, 10)  # the most tokens left on each side of the answer
 _QUOTES = str.maketrans("'\"\u2018\u2019\u201c\u201d", "\u2019\u201d''\"\"")
 _SALT = 1_000_002
@@ -53,9 +53,9 @@ class Variation:
             pair = _mapped(pair, self._lower.take)
         if lower_both or random.random() < _LOWER_QUESTION:
             question = self._lower[question]
-        if random.random() < _FEW_WORDS and pair.spans:
+        if random.random() < _FEW_WORDS and pair.is_sure:
             pair = self._few_words(pair, random)
-        if random.random() < _LINE_BREAKS:
+        if random.random() < _NO_STOPS:
             pair = self._without_stops(pair)
         return dataclasses.replace(pair, question=question)
 
@@ -72,7 +72,6 @@ class Variation:
         return {word[:4].lower() for x in forms if len(word := self.forms[x]) > 2} - {"the", "and"}
 
     def _without_stops(self, pair: Pair) -> Pair:
-        """A line break is no token. All that a reader sees of one is a stop that is not there."""
         kept = ~self._is_stop[pair.passage]
         kept[[0, *(token for span in pair.spans for token in span)]] = True
         places = (np.cumsum(kept) - 1).tolist()

@@ -14,6 +14,26 @@ _HAN_AND_KANA = r"\u3040-\u30ff\u3400-\u9fff"  # written without spaces: one tok
 _LETTER = rf"(?:[A-Za-z]++|[^\W{_HAN_AND_KANA}{_INVISIBLE}]|[\u0300-\u034e\u0350-\u036f])"
 _AFTER_GAP = r"(?<![^\s(\[=:$\xa3\u20ac])"  # or after a bracket or a currency's sign
 _SIGN = rf"{_AFTER_GAP}[-+\u2212]"
+_WORDS = [
+    r"(?:[A-Za-z]\.){2,}",
+    rf"(?:{_SIGN}|[A-Za-z]*+)\d++(?:[.,]\d+)+",  # v2.10, USD1,250.75
+    rf"(?:{_SIGN}|{_AFTER_GAP})\.\d+",  # .5, -.5
+    rf"{_SIGN}\d+",  # -5, but not the end of 1914-18
+    r"['\u2019][sS]\b",
+    rf"{_LETTER}+",
+    rf"[^{_INVISIBLE}]",
+]
+
+LINE_BREAK = "\xb6"  # This is the form of a token that `_LINE_END` matches.
+_BLANKS = r"[^\S\n]*+"
+_ITEM_OR_LABEL = r"(?:[-*+\u2022]|\d{1,3}[.)]|[A-Z][\w ()/-]{0,30}:)\s"
+# A line that was only wrapped does not end. One ends if it is shorter than wrapped lines are, or if
+# a blank line, a list's item or a label comes next.
+_LINE_END = (
+    rf"(?={_BLANKS}\n)(?<=[^{_INVISIBLE}])"
+    rf"(?:(?<![^\n]{{40}})|(?={_BLANKS}\n{_BLANKS}(?:\n|{_ITEM_OR_LABEL})))\s++(?=[^{_INVISIBLE}])"
+)
+_BOUNDARY = re.compile(rf"{_LINE_END}|(?<=[^{_INVISIBLE}]) \| ")
 
 # A stored reader names its tokenizer, so an entry here never changes: add another.
 TOKENIZERS = {
@@ -26,17 +46,8 @@ TOKENIZERS = {
             rf"[^{_INVISIBLE}]",
         ]
     ),
-    "words-2": "|".join(
-        [
-            r"(?:[A-Za-z]\.){2,}",
-            rf"(?:{_SIGN}|[A-Za-z]*+)\d++(?:[.,]\d+)+",  # v2.10, USD1,250.75
-            rf"(?:{_SIGN}|{_AFTER_GAP})\.\d+",  # .5, -.5
-            rf"{_SIGN}\d+",  # -5, but not the end of 1914-18
-            r"['\u2019][sS]\b",
-            rf"{_LETTER}+",
-            rf"[^{_INVISIBLE}]",
-        ]
-    ),
+    "words-2": "|".join(_WORDS),
+    "words-3": "|".join([*_WORDS, _LINE_END]),
 }
 
 _VISIBLE = re.compile(rf"[^{_INVISIBLE}]")
@@ -50,6 +61,13 @@ def is_blank(text: str) -> bool:
 def token_offsets(text: str, tokenizer: str) -> list[tuple[int, int]]:
     """`[start, end)` of each token, in characters."""
     return [token.span() for token in re.finditer(TOKENIZERS[tokenizer], text)]
+
+
+def boundaries(text: str) -> list[tuple[int, int]]:
+    """`[start, end)` of what parts paragraphs, headings, items and a table's cells."""
+    if "\n" not in text and "|" not in text:
+        return []
+    return [found.span() for found in _BOUNDARY.finditer(text)]
 
 
 @dataclass(slots=True)
@@ -89,7 +107,10 @@ class TokenTable:
         form_ids, offsets = [np.zeros(0, np.int32)], [np.zeros((0, 2), np.int32)]
         for text in distinct:
             pieces = re.split(f"({TOKENIZERS[tokenizer]})", text)  # gaps and tokens in turn
-            ids = [forms.setdefault(form, len(forms)) for form in pieces[1::2]]
+            words = pieces[1::2]
+            if "\n" in text:
+                words = [LINE_BREAK if word.isspace() else word for word in words]
+            ids = [forms.setdefault(form, len(forms)) for form in words]
             form_ids.append(np.array(ids, np.int32))
             offsets.append(np.cumsum(list(map(len, pieces)), dtype=np.int32)[:-1].reshape(-1, 2))
         arrays = {

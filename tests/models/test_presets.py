@@ -39,15 +39,10 @@ def loss_and_gradients(model, training=False):
 
 def assert_gradients_reach_every_weight(model):
     _, gradients = loss_and_gradients(model, training=True)
-
-    def loss_after_moving(distance):
-        for weight, gradient in zip(model.trainable_weights, gradients, strict=True):
-            weight.assign_add(distance * gradient / norm)
-        return step(feed, 1, 0.0)[0]
-
-    # The move is too small to change a dynamic decoder's argmax.
-    slope = (loss_after_moving(5e-4) - loss_after_moving(-1e-3)) / 1e-3
-    assert slope == pytest.approx(norm, rel=0.01)
+    for weight, gradient in zip(model.trainable_weights, gradients, strict=True):
+        assert np.isfinite(gradient).all(), weight.path
+        assert np.any(gradient), weight.path
+    return gradients
 
 
 @pytest.mark.parametrize("name", PRESETS)
@@ -177,9 +172,15 @@ def test_every_splice_descends_in_the_real_training_step(attention, decoder, cel
     step(feed, 0, 0.0)
     gradients = [10 * moment.numpy() for moment in step.optimizer.first_moments]  # Adam's tenth
     norm = np.sqrt(sum(np.sum(gradient**2) for gradient in gradients))
-    for weight, gradient in zip(model.trainable_weights, gradients, strict=True):
-        weight.assign_sub(1e-4 * gradient / norm)  # too little to move a dynamic decoder's argmax
-    assert before - step(feed, 1, 0.0)[0] == pytest.approx(1e-4 * norm, rel=0.3)
+
+    def loss_after_moving(distance):
+        for weight, gradient in zip(model.trainable_weights, gradients, strict=True):
+            weight.assign_add(distance * gradient / norm)
+        return step(feed, 1, 0.0)[0]
+
+    # The move is too small to change a dynamic decoder's argmax.
+    slope = (loss_after_moving(5e-4) - loss_after_moving(-1e-3)) / 1e-3
+    assert slope == pytest.approx(norm, rel=0.02)
 
 
 def test_every_presets_settings_are_pinned():

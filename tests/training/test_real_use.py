@@ -18,9 +18,8 @@ from spanreader.preprocessing.augment.decoys import Decoys
 from spanreader.preprocessing.augment.negatives import Negatives
 from spanreader.preprocessing.augment.variation import Variation
 from spanreader.preprocessing.examples import Example, read_examples
-from spanreader.preprocessing.pairs import Pair, Selection, gold_tokens, training_pairs
+from spanreader.preprocessing.pairs import Pair
 from spanreader.preprocessing.text.tokens import TokenTable
-from spanreader.training import teacher
 from spanreader.training.data import Sources, prepare_data
 from tests.helpers import SAMPLE, assert_close, ragged_inputs, tiny, tiny_model, train_sample
 from tests.processes import succeed
@@ -51,6 +50,17 @@ def test_the_hard_negatives_share_rare_words_and_lack_the_answer():
     found = Negatives(table_of(examples)).candidates(examples, 50)[13]
     assert found[0].text == "The ferry was sold."
     assert len(found) == len({x.text for x in found} & set(passages[:13])) == 8
+
+
+def test_a_passage_without_its_answers_sentence_is_a_negative():
+    passages = ["It rained. It left in 1892 at noon. It sank.", "It left in 1892. In 1892 it sank."]
+    examples = [
+        Example("", "When?", x, "", ("1892",), (n := x.index("1"), n + 4)) for x in passages
+    ]
+    table = table_of(examples)
+    withheld, none = Negatives(table).candidates(examples, 50)
+    assert ({x.text for x in withheld}, none) == ({"It rained. It sank."}, [])
+    assert [table.forms[x] for x in withheld[0].forms] == "It rained . It sank .".split()
 
 
 def test_a_negative_is_cut_to_the_rows_length_round_the_questions_rarest_word():
@@ -134,44 +144,8 @@ def test_word_dropout_makes_words_unknown_in_training_alone():
     assert np.array_equal(dropped[~lost], whole[~lost])
 
 
-@pytest.fixture(scope="module")
-def teacher_data():
-    passage = "It left Old Bergen at noon"
-    examples = [
-        Example("gold", "From?", passage, "", ("Bergen",), (12, 18)),
-        Example("unlabelled", "From?", passage),
-        Example("unanswerable", "Why?", passage, unanswerable=True),
-    ]
-    return examples, [[(8, 18, 0.3), (12, 15, 0.05), (12, 18, 0.05)]] * 3
-
-
-def test_a_teacher_shares_the_target_and_labels_what_has_no_label(teacher_data):
-    examples, opinions = teacher_data
-    table = table_of(examples)
-    spans = [gold_tokens(example, table) for example in examples]
-    selection = Selection(50, 9, no_answer=True, teacher_share=0.4)
-    pairs = training_pairs(examples, spans, table, selection, opinions=opinions)
-    assert [x.spans for x in pairs] == [((3, 3), (2, 3), (3, 3)), ((2, 3), (3, 3)), ()]
-    assert_close(pairs[0].shares + pairs[1].shares, [0.6, 0.3, 0.1, 0.75, 0.25])
-
-
-def test_a_student_learns_from_unlabelled_questions_and_a_cached_teacher(
-    trained, tmp_path, monkeypatch
-):
-    rows = [
-        {"question": x.question, "context": x.passage} for x in read_examples(SAMPLE / "train.json")
-    ]
-    (file := tmp_path / "unlabelled.json").write_text(json.dumps(rows))
-    config = tiny("sos", hidden_size=24, learning_rate=0.01, batch_size=16, seed=1)
-    options = dict(train_file=file, validation_file=SAMPLE / "dev.json", cache_dir=tmp_path)
-    train_sample(config, tmp_path / "run", teacher=trained, max_steps=200, **options)
-    monkeypatch.setattr(teacher, "_load", lambda name: pytest.fail("the spans should be cached"))
-    history = train_sample(config, tmp_path / "run", teacher=trained, max_steps=201, **options)
-    assert history[-1]["validation_f1"] > 85
-
-
 def test_the_batches_of_a_resumed_run_are_those_of_an_unbroken_one(tmp_path):
-    switches = dict(negatives=1.5, decoys=0.5, vary_text=0.5, crop_until=0.5, crop_tokens=20)
+    switches = dict(negatives=1.5, decoys=0.5, vary_text=0.5, layouts=0.3, crop_tokens=20)
     config = tiny("sos", batch_size=4, **switches)
     data = prepare_data(config, Sources(SAMPLE / "train.json", SAMPLE / "vectors.txt"), tmp_path)
     unbroken = next(itertools.islice(data.batches(0, cropping=True), 7, None))
@@ -183,17 +157,11 @@ def test_the_batches_of_a_resumed_run_are_those_of_an_unbroken_one(tmp_path):
 def test_calibration_recovers_the_odds_that_made_the_data():
     random = np.random.default_rng(0)
     scores, present = random.uniform(0.05, 1, 20_000), random.normal(0, 3, 20_000)
-    unrelated = np.arange(20_000) % 2 == 1
-    chances = expit(0.7 * np.log(scores) + 1.5 * np.log(expit(present)) + 2 - 2 * unrelated)
+    chances = expit(0.7 * np.log(scores) + 1.5 * np.log(expit(present)) + 2)
     logits = present + np.log(scores)
-    fitted = Calibration.fit(scores, logits, unrelated, random.random(20_000) < chances)
-    assert_close(fitted, [0.7, 1.5, 2, -2], 0.06)
-    for n, passage in enumerate(["It SAILED at noon.", "Bananas."]):
-        confidence = fitted.for_texts("Who sails the ferry?", passage).confidence
-        assert confidence(scores[n], logits[n]) == pytest.approx(chances[n], abs=0.02)
-    assert (
-        fitted.for_texts("Who was the captain?", "Bananas.") == fitted
-    )  # one word may be a synonym
+    fitted = Calibration.fit(scores, logits, random.random(20_000) < chances)
+    assert_close(fitted, [0.7, 1.5, 2, 0.5], 0.06)
+    assert fitted.confidence(scores[0], logits[0]) == pytest.approx(chances[0], abs=0.02)
 
 
 @pytest.fixture(scope="module")

@@ -122,7 +122,7 @@ class TrainingStep:
         return optimizer
 
     def _seeds(self, step: int, shard: Shard) -> np.ndarray:
-        """Dropout depends on the seed, the step and the shard alone, so that a resume repeats it."""
+        """Dropout depends on the seed, step and shard alone, so that a resume repeats it."""
         random = np.random.default_rng([self.config.seed, step, shard.number])
         return random.integers(2**30, size=(len(self.seed_states), 2), dtype=np.int32)
 

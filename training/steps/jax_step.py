@@ -71,7 +71,9 @@ class JaxStep(TrainingStep):
     def _fixed_shard(self, batch: list[Pair], padder: Padder, number: int) -> Shard:
         c = self.config
         shard = make_shard(batch, padder, number, c.accumulation_steps, c.batch_size)
-        rows = c.batch_size * (1 + math.ceil(c.negatives))
+        # A fraction of a negative for each example varies by chance, but hardly ever by this much.
+        spare = 2 * math.isqrt(c.batch_size) if c.negatives % 1 else 0
+        rows = _multiple(len(shard.targets.owners), int(c.batch_size * (1 + c.negatives)) + spare)
         lengths = [n for n in _PASSAGE_LENGTHS if n < c.max_passage_tokens]
         lengths.append(c.max_passage_tokens)
         length = shard.inputs["passage"].shape[1]

@@ -1,0 +1,1 @@
+"""Writes questions about passages, and has a teacher label them."""
