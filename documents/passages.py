@@ -1,6 +1,7 @@
-"""Turns a document's paragraphs into passages of a size that a reader does well on."""
+"""Cuts a document's blocks into passages of a size that a reader does well on."""
 
-import itertools
+import bisect
+import enum
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,10 +9,12 @@ from dataclasses import dataclass, replace
 from spanreader.preprocessing.text.tokens import is_blank
 
 # Raise this whenever the same file would give other passages, so that indexes are built again.
-READING_VERSION = 2
+READING_VERSION = 3
 
-SHORTEST = 200  # characters; a paragraph with fewer takes in the next one
+SHORTEST = 200  # A passage with fewer characters takes in the next block.
+LONGEST_LIST = 800  # A list or a piece of code stays with what precedes it up to this length.
 LONGEST = 1500
+LONGEST_HEADING = 200  # Anything longer is a paragraph that was given a heading's style.
 
 _BREAKS = [re.compile(pattern) for pattern in (r"[.!?][\"'\u201d\u2019)]*\s+", r"\n\s*", r"\s+")]
 
@@ -36,52 +39,121 @@ class Passage:
         return "".join(letters)
 
 
-def pack(paragraphs: Iterable[Passage], whole: str | None = None) -> list[Passage]:
-    """Joins short paragraphs and splits long ones, but never across a heading, a page or a row.
+@dataclass(frozen=True)
+class Document:
+    passages: list[Passage]
+    problem: str | None = None  # why the file, or a part of it, was left out
 
-    Where the paragraphs are slices of the text `whole`, so are the passages.
+
+class Kind(enum.Enum):
+    HEADING = enum.auto()
+    PARAGRAPH = enum.auto()
+    ITEM = enum.auto()  # a list's item with its marker, or a "label: value" line
+    CODE = enum.auto()
+    ROW = enum.auto()  # a table's row, which is a passage of its own
+
+
+@dataclass(frozen=True)
+class Block:
+    """What every format is read into."""
+
+    text: str
+    kind: Kind = Kind.PARAGRAPH
+    level: int = 0  # A heading ends the headings of its own level and of higher numbers.
+    page: int | None = None
+    line: int | None = None
+    offset: int = 0
+    headers: Sequence[str] = ()
+    page_turns: Sequence[int] = ()  # the positions in `text` at which a further page begins
+
+
+def cut_into_passages(blocks: Iterable[Block], whole: str | None = None) -> list[Passage]:
+    """Joins short blocks and splits long ones, but joins none across a heading, a page or a row.
+
+    Where the blocks are slices of the text `whole`, so are the passages.
     """
     passages: list[Passage] = []
-    for paragraph in paragraphs:
-        for piece in _split(paragraph, is_slice=whole is not None):
-            if passages and _belongs(last := passages[-1], piece):
-                gap = whole[last.offset + len(last.text) : piece.offset] if whole else "\n\n"
-                passages[-1] = replace(last, text=last.text + gap + piece.text)
-            else:
-                passages.append(piece)
+    previous = None
+    for heading, block in _under_headings(blocks, whole):
+        for piece in _split(block, heading, is_slice=whole is not None):
+            if previous and _belongs(last := passages[-1], previous, piece, block.kind):
+                gap = _gap(last, previous, piece, block.kind, whole)
+                if not gap.strip() and len(last.text) + len(gap) + len(piece.text) <= LONGEST:
+                    piece = replace(passages.pop(), text=last.text + gap + piece.text)
+            passages.append(piece)
+            previous = block.kind
     return passages
 
 
-def table_row(cells: Sequence[str], headers: Sequence[str]) -> Passage:
-    """Each cell is named by its column's header. Under a blank header, by the row's first cell."""
-    if not any(headers) and any(cells[1:]):
-        headers, cells = cells[:1], cells[1:]
-    columns = itertools.zip_longest(headers, cells, fillvalue="")
-    named = [
-        f"{name}: {cell}" if name not in ("", cell) else cell for name, cell in columns if cell
-    ]
-    return Passage("; ".join(dict.fromkeys(named)), headers=headers)
+def _under_headings(
+    blocks: Iterable[Block], whole: str | None
+) -> Iterator[tuple[str | None, Block]]:
+    """Gives each block of text the path of the headings above it.
+
+    A heading with no text under it is in no path. It may still state a fact, but alone it makes
+    a poor passage, so it is joined to the next block, or at the document's end to the last one.
+    """
+    path: list[Block] = []
+    used = 0  # how many of the path's headings have text under them
+    childless: list[Block] = []
+    held: tuple[str | None, Block] | None = None
+    for block in blocks:
+        if block.kind is Kind.HEADING and len(block.text) <= LONGEST_HEADING:
+            kept = sum(each.level < block.level for each in path)
+            childless += path[max(kept, used) :]
+            path, used = path[:kept] + [block] * bool(block.text), min(kept, used)
+        elif not is_blank(block.text):
+            if held:
+                yield held
+            heading = " > ".join(" ".join(each.text.split()) for each in path) or None
+            held = heading, _joined(childless, block, [], whole)
+            childless, used = [], len(path)
+    if held:
+        yield held[0], _joined([], held[1], childless + path[used:], whole)
 
 
-def _belongs(last: Passage, following: Passage) -> bool:
-    return (
-        (len(last.text) < SHORTEST or last.text.endswith(":"))
-        and not (last.headers or following.headers)
-        and (last.heading, last.page) == (following.heading, following.page)
-        and max(len(last.text), following.offset - last.offset) + len(following.text) + 2 <= LONGEST
-    )
+def _joined(before: list[Block], block: Block, after: list[Block], whole: str | None) -> Block:
+    if not (before or after):
+        return block
+    parts = [*before, block, *after]
+    if whole is None:
+        return replace(block, text="\n\n".join(part.text for part in parts))
+    start, end = min(x.offset for x in parts), max(x.offset + len(x.text) for x in parts)
+    return replace(block, text=whole[start:end], offset=start)
 
 
-def _split(passage: Passage, is_slice: bool) -> Iterator[Passage]:
-    text, start, line = passage.text, 0, passage.line
+def _belongs(last: Passage, last_kind: Kind, following: Passage, kind: Kind) -> bool:
+    if Kind.ROW in (last_kind, kind):
+        return False
+    if (last.heading, last.page) != (following.heading, following.page):
+        return False
+    if len(last.text) < SHORTEST or last.text.endswith(":"):
+        return True
+    goes_on = kind is Kind.CODE or last_kind is kind is Kind.ITEM
+    return goes_on and len(last.text) + len(following.text) <= LONGEST_LIST
+
+
+def _gap(last: Passage, last_kind: Kind, following: Passage, kind: Kind, whole: str | None) -> str:
+    if whole is not None:
+        return whole[last.offset + len(last.text) : following.offset]
+    is_in_list = kind is Kind.ITEM and (last_kind is Kind.ITEM or last.text.endswith(":"))
+    return "\n" if is_in_list else "\n\n"
+
+
+def _split(block: Block, heading: str | None, is_slice: bool) -> Iterator[Passage]:
+    text, start = block.text, 0
     while start < len(text):
         left = len(text) - start
         end = len(text) if left <= LONGEST else _break(text, start, min(LONGEST, left * 2 // 3))
         if not is_blank(piece := text[start:end].rstrip()):
-            offset = passage.offset + start if is_slice else 0
-            yield replace(passage, text=piece, line=line, offset=offset)
-        if is_slice and line:
-            line += text.count("\n", start, end)
+            yield Passage(
+                piece,
+                heading=heading,
+                page=block.page and block.page + bisect.bisect(block.page_turns, start),
+                line=block.line,
+                offset=block.offset + start if is_slice else 0,
+                headers=block.headers,
+            )
         start = end
 
 

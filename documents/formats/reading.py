@@ -1,35 +1,49 @@
-"""Reads one file into passages, by the ending of its name."""
+"""Reads a file or a folder into passages, choosing each file's format by its name."""
 
+import gzip
+import logging
 import re
-import zipfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-
-import mammoth
-from markdown_it import MarkdownIt
-from mdit_py_plugins.front_matter import front_matter_plugin
+from typing import NamedTuple
 
 from spanreader.documents.folder import list_files
-from spanreader.documents.formats.markup import html_paragraphs
-from spanreader.documents.formats.pdf import pdf_paragraphs
-from spanreader.documents.passages import Passage, pack
+from spanreader.documents.formats import csv, html, markdown, pdf, plain, word
+from spanreader.documents.formats.text import TEXT_BYTES, check_size
+from spanreader.documents.passages import Document, Passage
 from spanreader.errors import UserError
+from spanreader.storage import PathLike
 
-FILE_BYTES = 100 * 2**20  # of a PDF or Word file, which is mostly pictures
-TEXT_BYTES = 20 * 2**20  # of any other file, and of the XML in a Word file
+log = logging.getLogger(__name__)
 
-_UNWRAPPED_LINE = 200  # characters; nobody wraps lines this long, so each is a paragraph
-_OFFICE_CONTAINER = b"\xd0\xcf\x11\xe0"
-
-
-@dataclass(frozen=True)
-class Document:
-    passages: list[Passage]
-    problem: str | None = None  # why the file, or a part of it, was left out
+FILE_BYTES = 100 * 2**20  # PDF and Word files may be larger than text, as they hold pictures.
 
 
-def read_folder(folder: Path) -> Iterator[Passage]:
+class Format(NamedTuple):
+    name: str
+    endings: tuple[str, ...]
+    read: Callable[[bytes], Document]
+    most_bytes: int = TEXT_BYTES
+
+
+PLAIN_TEXT = Format("text", (".txt", ".text", ".rst", ""), plain.read)
+FORMATS = (
+    PLAIN_TEXT,
+    Format("Markdown", (".md", ".markdown"), markdown.read),
+    Format("HTML", (".html", ".htm", ".xhtml"), html.read),
+    Format("CSV", (".csv", ".tsv"), csv.read),
+    Format("PDF", (".pdf",), pdf.read, FILE_BYTES),
+    Format("Word (.docx)", (".docx",), word.read, FILE_BYTES),
+)
+
+# In README.Debian, COPYING.LIB and Apache-2.0, what follows the dot does not name a format.
+_PLAIN_TEXT_NAME = re.compile(
+    r"(?:README|LICEN[CS]E|COPYING|NEWS|INSTALL|TODO|(?i:changelog))\..*|.*\d\.\d+"
+)
+
+
+def read_folder(folder: PathLike) -> Iterator[Passage]:
     """The passages of every file that can be read, as an index would hold them."""
     for entry in list_files(Path(folder)):
         if not entry.problem:
@@ -38,95 +52,34 @@ def read_folder(folder: Path) -> Iterator[Passage]:
 
 
 def read_document(path: Path) -> Document:
-    """Never fails: one bad file must not keep the others from being searched."""
-    if (kind := _KINDS.get(path.suffix.lower())) is None:
-        return Document([], "It is not a text, Markdown, HTML, PDF or Word (.docx) file.")
-    read, limit = kind
+    """Never fails, because one bad file must not keep the others from being searched."""
+    is_packed = path.suffix.lower() == ".gz"
+    if (format := _format_of(path.with_suffix("") if is_packed else path)) is None:
+        *names, last = (each.name for each in FORMATS)
+        return Document([], f"It is not a {', '.join(names)} or {last} file.")
     try:
-        _check_size(path.stat().st_size, limit, "It has")
-        document = read(path)
+        check_size(path.stat().st_size, format.most_bytes, "It")
+        with gzip.open(path) if is_packed else path.open("rb") as file:
+            content = file.read(format.most_bytes + 1 if is_packed else -1)
+        check_size(len(content), format.most_bytes, "Unpacked, it")
+        document = format.read(content) if content else Document([])
     except UserError as error:
         return Document([], str(error))
-    except UnicodeError:
-        return Document([], "It is not UTF-8 text. Save it again as UTF-8.")
     except PermissionError:
         return Document([], "You lack the right to read it.")
-    except Exception as error:  # a parser may raise anything on a damaged file
-        return Document([], f"It is damaged ({str(error)[:200] or type(error).__name__}).")
-    return document if document.passages else Document([], document.problem or "It has no text.")
+    except Exception as error:  # A parser may raise anything, in words that help no user.
+        log.debug("Reading %s failed.", path, exc_info=True)
+        if isinstance(error, OSError) and error.strerror:
+            return Document([], f"It cannot be opened ({error.strerror}).")
+        name = f"gzipped {format.name}" if is_packed else format.name
+        return Document([], f"It is damaged, or is no {name} file. Save or fetch it again.")
+    if document.passages or document.problem:
+        return document
+    return Document([], "It has no text, or only headings and links.")
 
 
-def _check_size(size: int, limit: int, what: str) -> None:
-    if size > limit:
-        raise UserError(f"{what} {size:,} bytes, and the limit is {limit:,}. Split it.")
-
-
-def _text_of(path: Path) -> str:
-    if "\0" in (text := path.read_text(encoding="utf-8-sig")):
-        raise UserError("It holds NUL characters, as UTF-16 does. Save it again as UTF-8.")
-    return text
-
-
-def _plain(path: Path) -> Document:
-    text = _text_of(path)
-    return Document(pack(_plain_paragraphs(text), text))
-
-
-def _plain_paragraphs(text: str) -> Iterator[Passage]:
-    lines = re.compile(rf"\S(?:.{{0,{_UNWRAPPED_LINE}}}\n[^\S\n]*\S)*+.*")
-    line, counted = 1, 0
-    for found in lines.finditer(text):
-        line += text.count("\n", counted, found.start())
-        counted = found.start()
-        yield Passage(found[0], line=line, offset=found.start())
-
-
-def _markdown(path: Path) -> Document:
-    parser = MarkdownIt("commonmark").enable(["table", "strikethrough"]).use(front_matter_plugin)
-    tokens = parser.parse(_text_of(path))
-    for token in tokens:
-        if token.map:
-            token.attrSet("data-line", token.map[0] + 1)
-    html = parser.renderer.render(tokens, parser.options, {})
-    return Document(pack(html_paragraphs(html, numbered=True)))
-
-
-def _html(path: Path) -> Document:
-    passages = pack(html_paragraphs(path.read_bytes()))
-    damaged = any("\ufffd" in passage.text for passage in passages)
-    problem = "Some letters are not in its declared encoding. Save it again as UTF-8."
-    return Document(passages, problem if damaged else None)
-
-
-def _word(path: Path) -> Document:
-    with path.open("rb") as file:
-        if file.read(4) == _OFFICE_CONTAINER:
-            raise UserError("It is encrypted, or an old .doc file. Save it again as plain .docx.")
-        parts = zipfile.ZipFile(file).infolist()
-        size = sum(part.file_size for part in parts if part.filename.endswith((".xml", ".rels")))
-        _check_size(size, TEXT_BYTES, "Unpacked, its text has")
-        converted = mammoth.convert_to_html(
-            file,
-            style_map="p.Title => h1:fresh",
-            include_embedded_style_map=False,
-            convert_image=lambda image: [],
-        )
-    return Document(pack(html_paragraphs(converted.value)))
-
-
-def _pdf(path: Path) -> Document:
-    paragraphs, scanned = pdf_paragraphs(path)
-    if not scanned:
-        return Document(pack(paragraphs))
-    part = f"page{'s' * (len(scanned) > 1)} {', '.join(map(str, scanned))}"
-    problem = f"It has pictures but no text{f' on {part}' if paragraphs else ''}."
-    return Document(pack(paragraphs), f"{problem} If it is a scan, run OCR on it.")
-
-
-_KINDS: dict[str, tuple[Callable[[Path], Document], int]] = {
-    **dict.fromkeys([".txt", ".text", ".rst"], (_plain, TEXT_BYTES)),
-    **dict.fromkeys([".md", ".markdown"], (_markdown, TEXT_BYTES)),
-    **dict.fromkeys([".html", ".htm"], (_html, TEXT_BYTES)),
-    ".docx": (_word, FILE_BYTES),
-    ".pdf": (_pdf, FILE_BYTES),
-}
+def _format_of(path: Path) -> Format | None:
+    for format in FORMATS:
+        if path.suffix.lower() in format.endings:
+            return format
+    return PLAIN_TEXT if _PLAIN_TEXT_NAME.fullmatch(path.name) else None

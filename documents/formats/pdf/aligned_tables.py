@@ -1,0 +1,157 @@
+"""Finds tables that have no grid, from lines whose wide gaps stand under one another."""
+
+import itertools
+import re
+from collections.abc import Iterator
+
+from spanreader.documents.formats.pdf.layout import Box, Line, Span, Table, TableCell
+from spanreader.documents.formats.text import LIST_MARKER, RAISED
+
+_SECTION_NUMBER = re.compile(r"[A-Z\d]\d?(?:\.\d+)+\.?")
+_MOST_COLUMNS = 40
+
+
+def with_aligned_tables(column: list[Line | Table], rules: list[Box]) -> Iterator[Line | Table]:
+    start = 0
+    while start < len(column):
+        lines = _candidate_rows(column, start)
+        if lines and (table := _table(lines, rules)):
+            yield table
+        else:
+            yield from column[start : start + max(len(lines), 1)]
+        start += max(len(lines), 1)
+
+
+def _candidate_rows(column: list[Line | Table], start: int) -> list[Line]:
+    """From a line with several spans, up to the first line that runs across their gaps."""
+    model = column[start]  # the last line that had several spans
+    if not isinstance(model, Line) or not _may_open_table(model):
+        return []
+    lines, count = [model], 1
+    for index in range(start + 1, len(column)):
+        line = column[index]
+        if not isinstance(line, Line) or line.size > 1.1 * lines[0].size:
+            break
+        step = (line.baseline - lines[-1].baseline) / line.size
+        if step > 3.2:
+            break
+        if len(line.spans) > 1:
+            model, count = line, len(lines) + 1
+        elif sum(_overlap(line, span) for span in model.spans) > 1 or step > 2.6:
+            break
+        elif line.left > model.spans[0].right and count == len(lines):
+            count += 1  # A cell of the last row goes on.
+        lines.append(line)
+    return lines[:count]
+
+
+def _may_open_table(line: Line) -> bool:
+    first = line.spans[0].text
+    is_marked = " " not in first and LIST_MARKER.match(f"{first} item")
+    is_numbered = is_marked or first.startswith(RAISED) or _SECTION_NUMBER.fullmatch(first)
+    is_numbered = is_numbered or (line.is_bold and first.isdigit())
+    return 1 + bool(is_numbered) < len(line.spans) <= _MOST_COLUMNS and not line.is_monospaced
+
+
+def _overlap(span: Span, other: Span | Box) -> bool:
+    return span.left < other.right and other.left < span.right
+
+
+def _table(lines: list[Line], rules: list[Box]) -> Table | None:
+    columns = _column_boxes(lines)
+    if not 2 <= len(columns) <= _MOST_COLUMNS or not _is_aligned(lines, columns):
+        return None
+    steps = [below.baseline - above.baseline for above, below in itertools.pairwise(lines)]
+    grid: list[list[TableCell]] = []
+    for line, step in zip(lines, [0, *steps], strict=True):
+        places: dict[range, list[Span]] = {}
+        for span in line.spans:
+            places.setdefault(_columns_under(span, columns), []).append(span)
+        if not grid or _begins_row(line, places, grid[-1], step, steps):
+            grid.append([TableCell() for _ in columns])
+        for place, spans in places.items():
+            cell = grid[-1][place[0]]
+            cell.lines.append(Line(spans, line.page))
+            for index in place[1:]:
+                if not grid[-1][index].lines:
+                    grid[-1][index] = cell
+    if len(grid) < 2:
+        return None
+    _mark_header(grid, columns, rules)
+    box = Box(columns[0].left, lines[0].baseline, columns[-1].right, lines[-1].baseline)
+    return Table(grid, box, lines[0].page)
+
+
+def _column_boxes(lines: list[Line]) -> list[Box]:
+    """The stretches that spans cover, in the lines that have the commonest number of spans."""
+    counts = [len(line.spans) for line in lines if len(line.spans) > 1]
+    usual = max(set(counts), key=lambda count: (counts.count(count), count))
+    usual = max(usual, counts[0])
+    boxes: list[Box] = []
+    spans = [span for line in lines if len(line.spans) == usual for span in line.spans]
+    for span in sorted(spans, key=lambda span: span.left):
+        if boxes and span.left < boxes[-1].right:
+            boxes[-1] = boxes[-1]._replace(right=max(boxes[-1].right, span.right))
+        else:
+            boxes.append(Box(span.left, 0, span.right, 0))
+    return boxes
+
+
+def _is_aligned(lines: list[Line], columns: list[Box]) -> bool:
+    """Justified prose has wide gaps too, but the words after them are not in line."""
+    cells = [span for line in lines if len(line.spans) > 1 for span in line.spans]
+    second = [span for span in cells if _overlap(span, columns[1])]
+    return any(
+        abs(one.left - other.left) < 1
+        or abs(one.left + one.right - other.left - other.right) < 2
+        or (abs(one.right - other.right) < 1 and one.text.count(" ") < 3)
+        for one, other in itertools.pairwise(second)
+    )
+
+
+def _columns_under(span: Span, columns: list[Box]) -> range:
+    under = [index for index, column in enumerate(columns) if _overlap(span, column)]
+    if not under:
+        distances = [max(x.left - span.right, span.left - x.right) for x in columns]
+        under = [distances.index(min(distances))]
+    return range(under[0], under[-1] + 1)
+
+
+def _begins_row(
+    line: Line,
+    places: dict[range, list[Span]],
+    row: list[TableCell],
+    step: float,
+    steps: list[float],
+) -> bool:
+    """Otherwise the line holds the rest of cells whose text was wrapped."""
+    if all(place[0] > 0 for place in places):
+        # With one cell filled it goes on. With all filled, the first cell is a tall one.
+        is_full = len(places) == len(row) - 1 > 1
+        return is_full and not any(span.text[:1].islower() for span in line.spans)
+    if step > 1.35 * line.size or step > min(steps) + 1:
+        return True
+    goes_on = all(span.text[:1].islower() for span in line.spans)
+    are_rows_spaced = sum(each > min(steps) + 2 for each in steps[1:]) >= max(1, len(steps) / 4)
+    was_phrase = bool(row[0].lines) and bool(re.match(r"[A-Z]\S* ", row[0].lines[0].text))
+    return not (goes_on and (are_rows_spaced or (was_phrase and len(places) == 1)))
+
+
+def _mark_header(grid: list[list[TableCell]], columns: list[Box], rules: list[Box]) -> None:
+    """A rule under the first row, and under no other but the last, marks a header."""
+    tops = [min(line.baseline for cell in row for line in cell.lines) for row in grid]
+    wide = [x.top for x in rules if x.left < columns[0].right and x.right > columns[-1].left]
+    is_ruled = [any(top < y < next_top for y in wide) for top, next_top in itertools.pairwise(tops)]
+    count = is_ruled.index(True) + 1 if any(is_ruled[:2]) and not all(is_ruled) else 0
+    for row in grid[:count]:
+        for cell in row:
+            cell.is_header = True
+    # A header that is centred over several columns names them all.
+    groups = [cell for cell in dict.fromkeys(grid[0][1:]) if cell.lines]
+    has_subheaders = not any(re.match(r"\W?\d", x.text) for cell in grid[1] for x in cell.lines)
+    if groups and len(grid) > 2 and len(groups) * 2 <= len(columns) - 1 and has_subheaders:
+        for index, column in enumerate(columns[1:], start=1):
+            grid[0][index] = min(
+                groups,
+                key=lambda x: abs(x.lines[0].left + x.lines[0].right - column.left - column.right),
+            )
