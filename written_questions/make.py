@@ -3,6 +3,7 @@
 python written_questions/make.py NAME SOURCE WRITER
 """
 
+import html
 import json
 import random
 import sys
@@ -16,7 +17,7 @@ from spanreader.preprocessing.split import split_validation
 from spanreader.training.questions.writing import Recipe, Source, write_questions
 
 PARTS = {"squad": 2, "wikipedia": 8}
-QUESTIONS_PER_PASSAGE = {"validation": 2, "squad": 6, "wikipedia": 7, "manuals": 6}
+QUESTIONS_PER_PASSAGE = {"validation": 2, "squad": 6, "wikipedia": 7, "manuals": 12}
 MANUALS = {
     "Python": "python3.11/html",
     "PostgreSQL": "postgresql-doc-15/html",
@@ -45,12 +46,13 @@ def sources_of(kind: str, path: Path) -> list[Source]:
     sources = []
     if kind == "wikipedia":
         for article in map(json.loads, read_text(path).strip().split("\n")):
-            for passage in article["passages"]:
+            for passage in map(html.unescape, article["passages"]):
                 heading = f"{article['title']}\n\n" if chance.random() < TITLED else ""
                 sources.append(Source(article["title"], heading + passage, len(heading)))
         return sources
     for manual, folder in MANUALS.items():
-        files = sorted((path / folder).rglob("*.html"))
+        # A page of licences quotes other people's texts.
+        files = sorted(x for x in (path / folder).rglob("*.html") if x.stem != "license")
         found: list[Source] = []
         for file in chance.sample(files, len(files)):
             if len(found) < PASSAGES_OF_A_MANUAL and file.stat().st_size < 200_000:

@@ -16,7 +16,7 @@ from tests.helpers import SAMPLE
 transformers = pytest.importorskip("transformers")
 
 WORDS = "<pad> </s> <unk> question: What is ?".split()
-ASKED = ["When was the first ferry built?", "Who sank it?", "What is it called?"]
+ASKED = ["When was the first ferry built?", "Who sank it?", "What is it called?", "Year?", "Why?"]
 
 
 @pytest.fixture(scope="module")
@@ -54,12 +54,14 @@ def test_the_writer_keeps_only_whole_and_different_questions(writer_folder):
 
 
 class Teacher:
-    """Answers the first question from the body, the third from the heading, and no other."""
+    """Answers two questions from the body, one from the heading, and no other."""
 
     has_confidence = True
 
     def answer_batch(self, pairs, top_k):
-        starts = ({ASKED[0]: x.find("1994"), ASKED[2]: 0}.get(q, -1) for q, x in pairs)
+        starts = (
+            (dict.fromkeys(ASKED[::3], x.find("1994")) | {ASKED[2]: 0}).get(q, -1) for q, x in pairs
+        )
         return [[Answer("", max(x, 0), x + 4, 1.0, logit=9.0 if x >= 0 else -9.0)] for x in starts]
 
 
@@ -98,7 +100,7 @@ def test_documents_get_labelled_questions_and_near_misses_and_a_run_resumes(
     passage = "a > Ferry\n\nThe first ferry was built in 1994."
     assert written == [passage, "resumed", "b\n\nThere was a crash."]
 
-    sure, absent, near_miss = (
+    sure, absent, _, near_miss = (
         x for x in read_examples(tmp_path / "out.jsonl.xz") if x.passage == passage
     )
     assert (sure.question, sure.answers, absent.question) == (ASKED[0], ("1994",), ASKED[1])
@@ -114,7 +116,9 @@ def test_a_data_files_own_texts_are_referred_to_and_not_copied(writer_folder, wr
     content = lzma.decompress(file.read_bytes()).decode()
     assert not any(text in content for text in texts)
     labelled = read_model_labelled(file, {reference(text): text for text in texts})
-    assert {(x.question, x.passage) for x in examples} < {(x.question, x.passage) for x in labelled}
+    assert {(x.question, x.passage) for x in examples} <= {
+        (x.question, x.passage) for x in labelled
+    }
 
 
 def test_a_near_miss_changes_one_detail():

@@ -100,7 +100,9 @@ class NearMisses:
         verbs = [x for x in _WORD.finditer(question) if x[0].islower() and x[0].endswith("ed")]
         changed = [_replaced(x, chance.choice(["never ", "not "]) + x[0]) for x in verbs]
         if verb := _AUXILIARY.search(question):
-            endings = [" not"] if verb[0] in ("can", "will") else [" not", "n't", " never"]
+            endings = [" not"] if verb[0] in ("can", "will") else ["n't"]
+            if not verb[0].startswith("d"):
+                endings += [" not", " never"]
             changed.append(_replaced(verb, verb[0] + chance.choice(endings)))
         return changed
 

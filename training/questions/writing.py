@@ -126,7 +126,7 @@ class _Labelling:
         if count:
             written = self._writer.write([source.passage for source in piece], count, seed)
             questions = [given + new for given, new in zip(questions, written, strict=True)]
-        labels = self._labels(piece, questions)
+        labels = list(map(_balanced, self._labels(piece, questions), piece))
 
         changed = []
         for source, labelled in zip(piece, labels, strict=True):
@@ -150,6 +150,17 @@ class _Labelling:
             if (in_body := _in_body(label, piece[number].body_start)) is not None:
                 labels[number][question] = in_body
         return labels
+
+
+def _balanced(labels: dict[str, SoftLabel], source: Source) -> dict[str, SoftLabel]:
+    """Keeps one of the writer's unanswered questions for every two that are answered.
+
+    The writer fails most on unfamiliar text, which a reader would otherwise learn to refuse.
+    """
+    written = [question for question in labels if question not in source.questions]
+    failed = [question for question in written if answer_share(labels[question]) < 0.5]
+    surplus = failed[(len(written) - len(failed)) // 2 :]
+    return {question: label for question, label in labels.items() if question not in surplus}
 
 
 def _in_body(label: SoftLabel, body_start: int) -> SoftLabel | None:
