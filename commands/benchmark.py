@@ -4,6 +4,7 @@
   spanreader benchmark bidaf --backend=jax
   spanreader benchmark --run_dir=shipped
   spanreader benchmark --documents
+  spanreader benchmark --documents=notes/ --data_file=questions.csv
 
 Without names it takes every preset. On a GPU it times training alone. With --run_dir it sets that
 reader beside a pretrained transformer instead. With --documents it measures `ask` and `serve`, with
@@ -12,28 +13,31 @@ that reader or the shipped one. Keep the machine otherwise idle.
 
 import logging
 import random
+import sys
 from collections.abc import Sequence
 from typing import Any
 
 from spanreader import runtime, storage
 from spanreader.commands.base import Command
+from spanreader.commands.benchmark_documents import (
+    add_documents_flags,
+    documents_report,
+    with_bare_documents_flag,
+)
 from spanreader.errors import UserError
 from spanreader.experiments.benchmark.cold_start import cold_start_table
 from spanreader.experiments.benchmark.peer import PEER, peer_table
 from spanreader.experiments.benchmark.scaling import scaling_table
-from spanreader.experiments.benchmark.server import server_rows
 from spanreader.experiments.benchmark.training import measure, report
 from spanreader.experiments.benchmark.workload import Workload
 from spanreader.experiments.machine import describe_machine, gpus_in_use
 from spanreader.experiments.study.table_formats import markdown
-from spanreader.inference.reader import Reader
 from spanreader.inference.saved import find_reader
 from spanreader.models.config import Config
 from spanreader.models.presets import PRESETS, preset
 from spanreader.models.settings import settings_of
 from spanreader.preprocessing.downloads import given_or_official
 from spanreader.preprocessing.examples import read_examples
-from spanreader.preprocessing.split import split_validation
 from spanreader.training.data import Sources, prepare_data
 
 log = logging.getLogger(__name__)
@@ -52,8 +56,7 @@ def define_flags() -> Command:
     command.flag("Peer", "peer", str, "A Hugging Face model's name, or its folder.", PEER)
     command.flag("Peer", "data_file", str, "The questions. Unset: SQuAD dev, downloaded.")
     command.flag("Peer", "questions", int, "How many to draw from it.", 1000)
-    command.flag("Documents", "documents", bool, "Instead, ask --questions of SQuAD's articles.")
-    command.flag("Documents", "choose_weights", bool, "Find ranking weights, on validation.")
+    add_documents_flags(command)
     command.flag("Output", "output", str, "Write every measurement to this JSON file.")
     command.flag("Method", "settings", list, "Change the presets, as in maxout_pool=4,cell=gru.")
     return command
@@ -71,26 +74,6 @@ def _beside_peer(flags: Any) -> str:
     return f"{describe_machine()}. {len(examples):,} questions. Peer: {flags.peer}.\n\n{table}"
 
 
-def _on_documents(flags: Any) -> str:
-    from spanreader.experiments.benchmark.documents import measure_documents
-
-    path = find_reader(flags.run_dir or "shipped")
-    train = read_examples(given_or_official(flags.train_file, "train", flags.cache_dir))
-    dev = read_examples(given_or_official(flags.data_file, "dev", flags.cache_dir))
-    pool = split_validation(train, "--train_file")[1] if flags.choose_weights else dev
-    if not (pool := [x for x in pool if x.answers and not x.is_blank]):
-        raise UserError("No question has an answer to score. Name another --data_file.")
-    questions = random.Random(0).sample(pool, min(flags.questions, len(pool)))
-    runtime.as_script(1)
-    reader = Reader.load(path, threads=1)
-    table = measure_documents(reader, train + dev, questions, bool(flags.choose_weights))
-    if not flags.choose_weights:
-        table = [*table, *server_rows(path, questions, flags.rounds)]
-    return (
-        f"{describe_machine()}. {len(questions):,} of {len(pool):,} questions.\n\n{markdown(table)}"
-    )
-
-
 def _settings(changes: Sequence[str]) -> dict[str, Any]:
     """Read as `train.py` reads its flags."""
     command = Command(None)
@@ -105,10 +88,10 @@ def benchmark(command: Command) -> None:
         raise UserError("--rounds, --batches and --questions must be at least 1.")
     if sum(map(bool, (command.names or flags.output, flags.scaling, flags.run_dir))) > 1:
         raise UserError("--scaling and --run_dir each stand alone, without presets or --output.")
-    if flags.documents or flags.choose_weights:
+    if flags.documents is not None or flags.fit:
         if command.names or flags.output or flags.scaling:
             raise UserError("--documents stands alone, without presets, --scaling or --output.")
-        print(_on_documents(flags), end="")
+        print(documents_report(command), end="")
         return
     backends = flags.backend or [runtime.backend_name()]
     for name in reversed(backends):  # This process keeps the first.
@@ -145,4 +128,5 @@ def benchmark(command: Command) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     command = define_flags()
-    return command.run(lambda: benchmark(command), arguments)
+    given = with_bare_documents_flag(sys.argv[1:] if arguments is None else arguments)
+    return command.run(lambda: benchmark(command), given)

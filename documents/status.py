@@ -19,9 +19,16 @@ class Status:
             self.folder_missing and "The folder of documents has been moved or deleted.",
             self.files_waiting and f"The index is behind the folder by {files}.",
             self.behind,
-            self.vectors_waiting
-            and f"Search by meaning is being prepared: {self.vectors_waiting:,} of "
-            f"{self.passages:,} passages are still found only by their words.",
+            self.vectors_notice,
             self.words_only,
         ]
         object.__setattr__(self, "notices", tuple(x for x in notices if isinstance(x, str)))
+
+    @property
+    def vectors_notice(self) -> str | None:
+        if not self.vectors_waiting:
+            return None
+        return (
+            f"Search by meaning is being prepared: {self.vectors_waiting:,} of {self.passages:,} "
+            "passages are still found only by their words."
+        )

@@ -9,6 +9,7 @@ from tests.processes import skip_graph_optimizer
 
 # Kept between test runs, so that the kernels compile once; never the user's own cache.
 os.environ["SPANREADER_CACHE"] = str(Path(__file__).parents[1] / "build" / "test-cache")
+os.environ["SPANREADER_MEANING"] = "0"  # Tests of search by meaning bring tiny models of their own.
 runtime.start_keras(threads=2)
 skip_graph_optimizer()
 

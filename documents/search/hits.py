@@ -31,3 +31,8 @@ def key_of(passage: Passage) -> int:
     """Names a passage by its content, so that its vector outlives an edit elsewhere in its file."""
     content = titled_text(passage).encode(errors="replace")
     return int.from_bytes(hashlib.blake2b(content, digest_size=8).digest(), signed=True)
+
+
+def is_heading_alone(passage: Passage) -> bool:
+    """Such a passage matches a question well, but only the text below it can answer."""
+    return passage.text.split() == str(passage.heading or "").rpartition(" > ")[2].split()

@@ -4,19 +4,18 @@ Tantivy ends each file with a checksum, but never checks it. On a damaged file i
 gigabytes of memory, or give wrong text.
 """
 
-import errno
 import json
 import os
 import re
-import shutil
 import struct
+import tempfile
 import zlib
 from pathlib import Path
 
 _SEGMENT_SUFFIXES = ("idx", "pos", "term", "store", "fast", "fieldnorm")
 _FOOTER_END = struct.Struct("<II")  # the length of the footer's JSON, and a magic number
 _MAGIC = 1337
-_NEARLY_FULL_BYTES = 2**20
+_PROBE_BYTES = 2**20
 
 
 class DamagedIndexError(Exception):
@@ -97,6 +96,9 @@ def system_error(error: Exception, folder: Path) -> str | None:
     if found := re.search(r"(?:os error|Os \{ code:) (\d+)", str(error)):
         return os.strerror(int(found[1]))
     # When one of tantivy's threads fails to write, the caller hears only that the thread died.
-    if folder.exists() and shutil.disk_usage(folder).free < _NEARLY_FULL_BYTES:
-        return os.strerror(errno.ENOSPC)
+    try:
+        with tempfile.TemporaryFile(dir=folder) as probe:
+            probe.write(bytes(_PROBE_BYTES))
+    except OSError as same_error:
+        return same_error.strerror
     return None

@@ -5,6 +5,8 @@ import unicodedata
 
 from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
 
+from spanreader.documents.search.function_words import FUNCTION_WORDS
+
 ANALYZER = (
     TextAnalyzerBuilder(Tokenizer.simple())
     .filter(Filter.lowercase())
@@ -13,27 +15,21 @@ ANALYZER = (
     .build()
 )
 
-# These words only frame a question. They count little, but they do count, and so they decide when
-# the question has no others.
-_FUNCTION_WORDS = frozenset(
-    "what which who whom whose when where why how many much do does did i me my we us our can "
-    "should a an and are as at be by for from had has have if in is it of on or that the this to "
-    "was were with".split()
-)
-_FUNCTION_TERMS = frozenset(ANALYZER.analyze(" ".join(_FUNCTION_WORDS)))
-_FUNCTION_WEIGHT = 0.1
+_FUNCTION_TERMS = frozenset(ANALYZER.analyze(" ".join(FUNCTION_WORDS)))
 _CAPITALS = re.compile(r"\b[A-Z]{2,5}\b")
 
 
 def searchable(text: str) -> str:
     """The text for the analyzer. An acronym such as IT or WHO also gets a term of its own."""
-    acronyms = [f"0{x}" for x in _CAPITALS.findall(text) if x.lower() in _FUNCTION_WORDS]
+    acronyms = [f"0{x}" for x in _CAPITALS.findall(text) if x.lower() in FUNCTION_WORDS]
     whole = unicodedata.normalize("NFC", " ".join([text, *acronyms]))
     return whole.encode(errors="replace").decode()
 
 
-def weighted_terms(question: str) -> dict[str, float]:
+def question_terms(question: str) -> tuple[list[str], list[str]]:
+    """The terms of which a passage must have one, and the function words, which only break ties."""
     if question.isupper() and " " in question.strip():  # Its capitals then mark no acronym.
         question = question.lower()
-    terms = ANALYZER.analyze(searchable(question))
-    return {term: _FUNCTION_WEIGHT if term in _FUNCTION_TERMS else 1.0 for term in terms}
+    terms = dict.fromkeys(ANALYZER.analyze(searchable(question)))
+    main = [term for term in terms if term not in _FUNCTION_TERMS] or list(terms)
+    return main, [term for term in terms if term not in main]

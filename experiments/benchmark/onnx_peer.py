@@ -19,6 +19,7 @@ from spanreader.inference.backends.transformer import TransformerNetwork
 
 class OnnxTransformer(TransformerNetwork):
     session: onnxruntime.InferenceSession | None = None
+    cores: int | None = None  # Unset: all.
 
     def logits(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
         self.session = self.session or self._exported(inputs)
@@ -30,7 +31,7 @@ class OnnxTransformer(TransformerNetwork):
         warnings.simplefilter("ignore")
         self.model.set_attn_implementation("eager")
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = runtime.usable_cores()
+        options.intra_op_num_threads = self.cores or runtime.usable_cores()
         with tempfile.TemporaryDirectory() as folder:
             plain, int8 = str(Path(folder, "plain.onnx")), str(Path(folder, "int8.onnx"))
             torch.onnx.export(

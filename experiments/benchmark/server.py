@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from http.client import HTTPConnection
-from pathlib import Path
 from statistics import median
 
 from spanreader.errors import UserError
@@ -22,7 +21,7 @@ CLIENTS = 16
 _QUESTIONS = 320  # in each round
 
 
-def server_rows(path: Path, questions: Sequence[Example], rounds: int) -> Table:
+def server_rows(path: str, questions: Sequence[Example], rounds: int) -> Table:
     """Wall-clock rates, in turn. The clients run on the server's cores, and so slow it."""
     reader, examples = Reader.load(path), questions[:_QUESTIONS]
     shares = [examples[first::CLIENTS] for first in range(CLIENTS)]

@@ -1,0 +1,1 @@
+"""Model-written and model-labelled questions on real manuals: one set to fit, and one to report."""
