@@ -17,7 +17,12 @@ from tests.documents.stand_ins import FERRY, opened, sources
     [
         ("when is the rent due", "first working day", "lease.md", "Lease > Rent"),
         ("When is glass collected?", "Friday", "building.html", "The building > Waste collection"),
-        ("Where is the main stopcock?", "under the kitchen\nsink", "appliances/boiler.txt", None),
+        (
+            "Where is the main stopcock?",
+            "under the kitchen\nsink",
+            "appliances/boiler.txt",
+            "The boiler",
+        ),
     ],
 )
 def test_the_sample_answers_with_its_source(folder, question, words, source, heading):
