@@ -68,7 +68,7 @@ class Block:
 
 
 def cut_into_passages(blocks: Iterable[Block], whole: str | None = None) -> list[Passage]:
-    """Joins short blocks and splits long ones, but joins none across a heading, a page or a row.
+    """Joins short blocks and splits long ones, but joins none across a heading or a row.
 
     Where the blocks are slices of the text `whole`, so are the passages.
     """
@@ -125,9 +125,13 @@ def _joined(before: list[Block], block: Block, after: list[Block], whole: str | 
 def _belongs(last: Passage, last_kind: Kind, following: Passage, kind: Kind) -> bool:
     if Kind.ROW in (last_kind, kind):
         return False
-    if (last.heading, last.page) != (following.heading, following.page):
+    if last.heading != following.heading:
         return False
-    if len(last.text) < SHORTEST or last.text.endswith(":"):
+    if last.text.endswith(":"):
+        return True
+    if last.page != following.page:
+        return False
+    if len(last.text) < SHORTEST:
         return True
     goes_on = kind is Kind.CODE or last_kind is kind is Kind.ITEM
     return goes_on and len(last.text) + len(following.text) <= LONGEST_LIST

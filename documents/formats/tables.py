@@ -15,6 +15,7 @@ _LONGEST_NAME = 120  # A longer text is no header or label, and is not repeated 
 _MOST_HEADER_ROWS = 4
 _CAPTION_LEVEL = 1_000  # below any heading
 _NUMBER = re.compile(r"[^\w\s]{0,2} ?\d[\d.,:/ -]*(?:[^\W\d]{1,7}|[%€$£])?")
+_UNLIKE_A_NAME = re.compile(r"\w\(\w|[=@{]|://|^-+\w|(?:\S+ ){6}|\w{3} \w{4,}\.$")
 _FIGURE = re.compile(r"\d[\d.,]*")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
@@ -122,7 +123,8 @@ def _header_rows(rows: list[Row]) -> list[Row]:
     if not marked:
         has_row_headers = rows[0][0].is_header
         numbers = [x for x in _texts(rows[0]) if _NUMBER.fullmatch(x) and not _YEAR.fullmatch(x)]
-        if has_row_headers or (numbers and rows[0][0].text):
+        is_data = any(_UNLIKE_A_NAME.search(text) for text in _texts(rows[0]))
+        if has_row_headers or is_data or (numbers and rows[0][0].text):
             return []
     count = 1
     while count < min(_MOST_HEADER_ROWS, len(rows) - 1):

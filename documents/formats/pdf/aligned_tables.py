@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import statistics
 from collections.abc import Iterator
 
 from spanreader.documents.formats.pdf.layout import Box, Line, Span, Table, TableCell
@@ -35,6 +36,8 @@ def _candidate_rows(column: list[Line | Table], start: int) -> list[Line]:
         step = (line.baseline - lines[-1].baseline) / line.size
         if step > 3.2:
             break
+        if _is_justified(line) or any(_covers_all(span, line) for span in model.spans):
+            break
         if len(line.spans) > 1:
             model, count = line, len(lines) + 1
         elif sum(_overlap(line, span) for span in model.spans) > 1 or step > 2.6:
@@ -46,11 +49,25 @@ def _candidate_rows(column: list[Line | Table], start: int) -> list[Line]:
 
 
 def _may_open_table(line: Line) -> bool:
+    if len(line.spans) < 2 or _is_justified(line):
+        return False
     first = line.spans[0].text
     is_marked = " " not in first and LIST_MARKER.match(f"{first} item")
     is_numbered = is_marked or first.startswith(RAISED) or _SECTION_NUMBER.fullmatch(first)
     is_numbered = is_numbered or (line.is_bold and first.isdigit())
     return 1 + bool(is_numbered) < len(line.spans) <= _MOST_COLUMNS and not line.is_monospaced
+
+
+def _is_justified(line: Line) -> bool:
+    """Whether the line's gaps are only spaces that were stretched to fill the column."""
+    gaps = [b.left - a.right for a, b in itertools.pairwise(line.words) if b.left > a.right + 1]
+    if len(line.spans) < 2 or len(gaps) < 4 or abs(line.right - line.column.right) > 1:
+        return False
+    return max(gaps) < min(3.2 * statistics.median(gaps), 2.5 * line.size)
+
+
+def _covers_all(span: Span, line: Line) -> bool:
+    return len(line.spans) > 2 and all(_overlap(span, cell) for cell in line.spans)
 
 
 def _overlap(span: Span, other: Span | Box) -> bool:

@@ -106,6 +106,7 @@ def _read_page(page: pdfium.PdfPage, number: int, found: Extraction) -> None:
             if edges.top < word.baseline < edges.bottom + word.size
         ]
         shown = _not_struck(shown, rules, [_turned(strike, angle) for strike in strikes])
+        shown = _with_underscores(shown, rules)
         found.pages.append(Page(number, edges.top, edges.bottom, shown, rules))
 
 
@@ -234,6 +235,21 @@ def _not_struck(words: list[Word], rules: list[Box], strikes: list[Box]) -> list
         near = [x for y in range(round(box.top), round(box.bottom)) for x in by_height.get(y, [])]
         struck.update(id(x) for x in near if box.left < (x.left + x.right) / 2 < box.right)
     return [word for word in words if id(word) not in struck]
+
+
+def _with_underscores(words: list[Word], rules: list[Box]) -> list[Word]:
+    """TeX draws an underscore as a short rule on the baseline."""
+    short: dict[int, list[Box]] = {}
+    for rule in rules:
+        if 0 < rule.right - rule.left < 12:
+            short.setdefault(round(rule.top), []).append(rule)
+    for word, following in itertools.pairwise(words if short else []):
+        for y in range(round(word.baseline) - 1, round(word.baseline) + 2):
+            for rule in short.get(y, []):
+                if 0 <= rule.left - word.right < 0.2 * word.size and rule.right < following.left:
+                    word.text, word.right = f"{word.text}_", rule.right
+                    following.follows_space = False
+    return words
 
 
 def _add_annotations(page: pdfium.PdfPage, words: list[Word]) -> list[Any]:

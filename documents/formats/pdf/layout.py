@@ -65,6 +65,7 @@ class Span:
                 pieces.append(word.text)
             right = word.right
         text = _SYMBOL_FONT_BULLET.sub("• ", "".join(pieces).strip())
+        text = text.replace("\u2212", "-")  # Manuals print a minus sign in each option's name.
         return tidy(text) + "\xad" * text.endswith("\xad")
 
 

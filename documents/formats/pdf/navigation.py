@@ -48,7 +48,8 @@ def remove_running_lines(pages: list[Page]) -> None:
             line
             for page, line in lines
             if _PAGE_NUMBER.fullmatch(line.text) and line.size < 1.3 * body_size
-            if not 0.12 < (line.baseline - page.top) / (page.bottom - page.top) < 0.85
+            if line.text == str(page.number)
+            or not 0.12 < (line.baseline - page.top) / (page.bottom - page.top) < 0.85
         }
     for page in pages:
         page.lines = [line for line in page.lines if line not in running]
@@ -118,7 +119,12 @@ def remove_contents(pages: list[Page]) -> None:
         if is_contents:
             gone = {*titles, *(page.lines[first : last + 1] if is_dense else [])}
             gone |= {page.lines[number] for number in entries}
-            page.lines = [line for line in page.lines if line not in gone]
+            page.lines = [
+                line
+                for line in page.lines
+                if line not in gone and not _LEADER.search(line.text)
+                if re.search(r"[^\W\d_]{2}", line.text)  # An index has a letter above each part.
+            ]
 
 
 def _entry_title(line: Line, may_be_index: bool) -> str | None:

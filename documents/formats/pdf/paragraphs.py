@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from dataclasses import replace
 
 from spanreader.documents.formats.pdf.extraction import Bookmark
 from spanreader.documents.formats.pdf.headings import Headings
@@ -17,38 +17,50 @@ Paragraph = list[Line]
 
 _SENTENCE_END = re.compile(f"[.!?:。][\"'\u201d\u2019)\\]]*(?:{RAISED}[^{LEVEL}]*{LEVEL})?$")
 _OPEN_END = re.compile(r"(?:\w[-\xad\u2013]|[a-z],| (?:the|a|an|of|to|and|or|in|by|for))$")
-_CHAPTER = re.compile(r"(?i)(?:chapter|part|appendix) \w{1,5}")
+_CHAPTER = re.compile(r"(?i)(?:chapter|part|appendix) \w{1,9}")
 _FLOAT_CAPTION = re.compile(r"(?:Table|Figure|Fig\.) [A-Z\d][\d.]*[.:]")
 _LEADER = re.compile(r" ?(?:[.·…_] ?){5,}")
 _MOST_ASIDES = 12  # footnotes, tables and captions that may interrupt a sentence
 
 
-def blocks_of(flow: list[Line | Table], outline: list[Bookmark]) -> Iterator[Block]:
+def blocks_of(flow: list[Line | Table], outline: list[Bookmark]) -> list[Block]:
     lines = [part for part in flow if isinstance(part, Line)]
     cells = [cell for x in flow if isinstance(x, Table) for row in x.grid for cell in row]
     in_tables = [line for cell in dict.fromkeys(cells) for line in cell.lines]
     joiner = LineJoiner(line.text for line in lines + in_tables)
     setting = _Typesetting(lines, outline)
-    chapter = ""
     parts = setting.join(flow)
     captions = _table_captions(parts)
-    for index, part in enumerate(parts):
+    blocks: list[Block] = []
+    for index, (previous, part) in enumerate(itertools.pairwise([None, *parts])):
         if isinstance(part, Table):
             caption = joiner.pieces([line.text for line in captions.get(index, [])])
-            yield from _table_blocks(part, "".join(caption), joiner)
-            continue
-        if part is captions.get(index - 1) or part is captions.get(index + 1):
-            continue
-        block = setting.block(part, joiner)
-        if block.kind is Kind.HEADING and _CHAPTER.fullmatch(block.text) and not chapter:
-            chapter, held = f"{block.text} ", block  # Its title follows on a line of its own.
-            continue
-        if chapter and block.kind is Kind.HEADING:
-            block = Block(chapter + block.text, Kind.HEADING, block.level, block.page)
-        elif chapter:
-            yield held
-        chapter = ""
-        yield block
+            blocks += _table_blocks(part, "".join(caption), joiner)
+        elif part and part is not captions.get(index - 1) and part is not captions.get(index + 1):
+            block = setting.block(part, joiner)
+            last = blocks[-1] if blocks and isinstance(previous, list) else None
+            if last and block.kind is Kind.HEADING and _CHAPTER.fullmatch(last.text):
+                block = replace(block, text=f"{blocks.pop().text} {block.text}")
+            elif last and isinstance(previous, list) and _defines(previous, last, part, block):
+                text = f"{blocks.pop().text.rstrip(':')}: {block.text}"
+                block = replace(block, text=text, kind=Kind.ITEM)
+            blocks.append(block)
+    return blocks
+
+
+def _defines(term: Paragraph, term_block: Block, meaning: Paragraph, block: Block) -> bool:
+    """Manuals set an option or a term on a line of its own, and indent its meaning under it."""
+    last, first = term[-1], meaning[0]
+    if block.kind is not Kind.PARAGRAPH or term_block.kind not in (Kind.PARAGRAPH, Kind.CODE):
+        return False
+    return (
+        len(term) <= (3 if term_block.kind is Kind.CODE else 1)
+        and (last.words[0].is_bold or last.words[0].is_monospaced or last.text.count(" ") < 3)
+        and not last.text.endswith(".")
+        and _is_below(last, first)
+        and first.baseline - last.baseline < 2.3 * first.size
+        and all(line.left > last.left + first.size for line in meaning)
+    )
 
 
 class _Typesetting:
@@ -71,7 +83,7 @@ class _Typesetting:
             ):
                 steps[line.size][step] += 1
         self._steps = {size: counts.most_common(1)[0][0] for size, counts in steps.items()}
-        self._headings = Headings(outline, self._body_size)
+        self._headings = Headings(outline, lines, self._body_size)
 
     def join(self, flow: list[Line | Table]) -> list[Paragraph | Table]:
         parts: list[Paragraph | Table] = []
@@ -100,9 +112,7 @@ class _Typesetting:
         page = lines[0].page
         if self._is_code(lines[0]) and all(map(self._is_code, lines)):
             return Block("\n".join(line.text for line in lines), Kind.CODE, page=page)
-        pieces = joiner.pieces(
-            [_LEADER.sub(": ", line.text).replace(":: ", ": ") for line in lines]
-        )
+        pieces = joiner.pieces([_labelled(line) for line in lines])
         text = "".join(pieces)
         if (level := self._headings.level(text, lines)) is not None:
             return Block(text, Kind.HEADING, level, page)
@@ -138,6 +148,8 @@ class _Typesetting:
         if len(paragraph) == 1 and not is_full and self._headings.is_bookmarked(last):
             return False
         is_indented = line.left > last.left + 0.6 * size
+        if is_indented and not is_full and len(paragraph) == 1:
+            return False  # This line gives the meaning of a term.
         if _goes_on(last, line):
             is_long = last.text.count(" ") >= 4 and abs(line.left - last.left) < 4 * size
             return (is_full and step < 2.7 * size and (is_close or is_long)) or (
@@ -204,6 +216,15 @@ class _Typesetting:
             if not (is_footnote or re.search(r"(?i)\bcontinued\b|cont'd", part[0].text)):
                 return None
         return None
+
+
+def _labelled(line: Line) -> str:
+    """Puts a colon for the dots between a label and its value, or for the gap after a term."""
+    first = line.spans[0]
+    is_term = (first.is_bold or first.is_monospaced) and len(line.spans) == 2
+    if is_term and not line.is_bold and not LIST_MARKER.match(f"{first.text} x"):
+        return f"{first.text.rstrip(':')}: {line.spans[1].text}"
+    return _LEADER.sub(": ", line.text).replace(":: ", ": ")
 
 
 def _is_below(last: Line, line: Line) -> bool:
