@@ -141,7 +141,7 @@ def _gap(last: Passage, last_kind: Kind, following: Passage, kind: Kind, whole: 
     if whole is not None:
         return whole[last.offset + len(last.text) : following.offset]
     is_in_list = kind is Kind.ITEM and (last_kind is Kind.ITEM or last.text.endswith(":"))
-    return "\n" if is_in_list else "\n\n"
+    return "\n" if is_in_list or last_kind is kind is Kind.CODE else "\n\n"
 
 
 def _split(block: Block, heading: str | None, is_slice: bool) -> Iterator[Passage]:

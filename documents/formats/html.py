@@ -14,6 +14,7 @@ from spanreader.documents.formats.text import (
     LEVEL,
     LOWERED,
     RAISED,
+    is_contents_label,
     passages_of,
     spell_number,
     tidy,
@@ -29,7 +30,8 @@ _UNSEEN = """
 _NAVIGATION = """
     nav, [role=navigation], [role=search], [role=doc-toc], div.toc, ul.toc, div#toc, .navheader,
     .navfooter, .nav-panel, .navbar, .breadcrumb, .breadcrumbs, .headerlink, .copiable-anchor,
-    .copiable-link, div.header:has(> p > a[rel=up]), [role=doc-backlink], .footnote-back
+    .copiable-link, div.header:has(> p > a[rel=up]), [role=doc-backlink], .footnote-back,
+    table.nav, table[summary^=Navigation], table:has(> * > tr > td > a.summary-letter)
 """
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _BLOCKS = set(
@@ -67,9 +69,7 @@ def html_blocks(html: str, has_lines: bool = False) -> list[Block]:
         run = [block for block, _ in group]
         if not (are_links and len(run) >= _SHORTEST_CONTENTS):
             blocks += run
-        elif blocks and re.fullmatch(r"(?i)(table of )?contents:?", blocks[-1].text):
-            blocks.pop()
-    return blocks
+    return [block for block in blocks if not is_contents_label(block)]
 
 
 class _Walk:
@@ -81,6 +81,7 @@ class _Walk:
         self.has_light_text = False  # whether any text was not bold
         self._pieces: list[str] = []  # the text since the last edge of a block
         self._has_own_words = False  # whether any of those pieces is outside a link to a section
+        self._cells_are_links = False  # as in an index that is set as a table
         self._marker = ""  # of a list's item, until its first text comes
         self._term: Block | None = None  # of a definition list, until its definition comes
         self._lists: list[Iterator[str]] = []  # the markers of each open list
@@ -197,7 +198,8 @@ class _Walk:
 
     def _end_term(self) -> None:
         text = tidy("".join(self._pieces))
-        if not self._has_own_words or len(text) > _LONGEST_TERM:
+        is_link = not self._has_own_words and re.search(r"[^\W\d]", text)
+        if is_link or len(text) > _LONGEST_TERM:
             self._release_term()
             self._end_block()
         elif text:
@@ -234,7 +236,9 @@ class _Walk:
         self._end_block()
         self._release_term()
         caption = " ".join(self._cell(x, None).text for x in table.iter() if x.tag == "caption")
-        self.blocks += [(block, False) for block in table_blocks(self._grid(rows), caption)]
+        self._cells_are_links = table.css_first("td a") is not None
+        blocks = table_blocks(self._grid(rows), caption)
+        self.blocks += [(block, self._cells_are_links) for block in blocks]
         self.has_light_text = True
 
     def _grid(self, rows: list[LexborNode]) -> list[list[Cell]]:
@@ -261,7 +265,12 @@ class _Walk:
         walk = _Walk(self.hidden, self.bold)
         walk.read_children(node)
         text = tidy(" ".join(block.text for block, _ in walk.blocks))
-        if not text and (picture := node.css_first("img[alt]")):  # such as a tick
+        self._cells_are_links &= node.tag != "td" or all(is_link for _, is_link in walk.blocks)
+        if (
+            not text
+            and "rowspan" not in node.attributes
+            and (picture := node.css_first("img[alt]"))
+        ):
             text = tidy(picture.attributes["alt"] or "")
         is_bold = node.mem_id in self.bold or (
             not walk.has_light_text and any(map(str.isalnum, text))

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from spanreader.documents.formats.text import LABEL, LIST_MARKER, decode
+from spanreader.documents.formats.text import LABEL, LIST_MARKER, decode, is_contents_label
 from spanreader.documents.passages import Block, Document, Kind, cut_into_passages
 
 _UNWRAPPED_LINE = 200  # Nobody wraps lines at this many characters, so each is a paragraph.
@@ -60,7 +60,7 @@ def _blocks(text: str) -> Iterator[Block]:
     groups = list(_groups_of_lines(text))
     underlines: dict[tuple[str, bool], int] = {}  # the level of each style, in the order of use
     has_hash_headings = bool(re.match(r"\s*# \w.*\n\n", text))
-    is_after_step = False  # whether the last group was one short line of a numbered list
+    next_step = None  # the number that would go on with a list in this section
     for number, lines in enumerate(groups):
         following = groups[number + 1][0] if number + 1 < len(groups) else None
         has_overline = len(lines) > 2 and _is_rule(lines[0]) and lines[0].text == lines[2].text
@@ -73,15 +73,16 @@ def _blocks(text: str) -> Iterator[Block]:
             level = len(hashes[1])
             title = _Line(title.text[hashes.end() :], title.offset + hashes.end(), 0)
         elif len(lines) == 1 and following:
-            is_next_step = is_after_step and LIST_MARKER.match(title.text)
+            is_next_step = title.text.startswith(f"{next_step}. ")
             level = None if is_next_step else _level_of_lone_line(title, following, number == 0)
         elif len(lines) > 1 and title.indent == 0 < lines[1].indent and _is_in_capitals(title.text):
             level = _CAPITALS_LEVEL  # as in a manual page
-        is_after_step = level is None and len(lines) == 1 and bool(LIST_MARKER.match(title.text))
-        is_after_step &= len(title.text) <= _LONGEST_TITLE and title.text[0].isdigit()
         if level is not None:
             yield Block(title.text, Kind.HEADING, level, offset=title.offset)
-            lines = lines[1:]
+            lines, next_step = lines[1:], None
+        for line in lines:
+            if step := re.match(r"(\d{1,3})\. ", line.text):
+                next_step = int(step[1]) + 1
         if not all(map(_is_rule, lines)):
             yield from _paragraphs(lines, text)
 
@@ -106,7 +107,9 @@ def _underlines(rule: _Line, title: _Line) -> bool:
     """A rule under a table's header, or a fence under a sentence, makes no heading."""
     if not _is_rule(rule) or _is_rule(title) or re.search(r"\S {3}|\|", title.text):
         return False
-    is_long_enough = len(rule.text) >= len(title.text) // 2 or rule.text[0] in "=-"
+    if title.text.endswith(".") and len(rule.text) != len(title.text):
+        return False
+    is_long_enough = len(rule.text) >= len(title.text) - 2 or rule.text[0] in "=-"
     return is_long_enough and len(title.text) <= 2 * _LONGEST_TITLE and rule.text != "```"
 
 
@@ -131,7 +134,8 @@ def _level_of_lone_line(line: _Line, following: _Line, is_first: bool) -> int | 
     if text[-1] in ".!" or LABEL.match(text) or LIST_MARKER.match(text) or not text[0].isalpha():
         return None
     if is_first:
-        return 0 if len(text.split()) <= 8 and not following.text[0].islower() else None
+        is_title = len(text.split()) <= 8 and not re.search("[;=]", text)
+        return 0 if is_title and not following.text[0].islower() else None
     is_set_as_title = _is_in_capitals(text) and (line.indent == 0 or " " in text)
     return _CAPITALS_LEVEL if is_set_as_title else None
 
@@ -184,7 +188,7 @@ def _without_contents(blocks: list[Block]) -> list[Block]:
     def count_entries(block: Block) -> int:
         if block.kind is Kind.HEADING:
             return 0
-        lines = re.split(r"\n\s*|\s+(?=\d+(?:\.\d+)+\.?\s)", block.text)
+        lines = re.split(r"\n\s*|\s+(?=\d+(?:\.\d+)+\.?\s)", block.text.lstrip("*- "))
         entries = sum(_title_key(line) in titles for line in lines)
         return entries if entries * 2 > len(lines) else 0
 
@@ -193,9 +197,9 @@ def _without_contents(blocks: list[Block]) -> list[Block]:
         run = list(group)
         if not are_entries or sum(map(count_entries, run)) < 3:
             kept += run
-        elif kept and re.fullmatch(r"(?i)(table of )?contents:?", kept[-1].text):
+        elif kept and kept[-1].text.lower().endswith("contents:"):
             kept.pop()
-    return kept
+    return [block for block in kept if not is_contents_label(block)]
 
 
 def _title_key(text: str) -> str:

@@ -75,6 +75,11 @@ def starts_own_line(line: str) -> bool:
     return bool(LIST_MARKER.match(line) or LABEL.match(line))
 
 
+def is_contents_label(block: Block) -> bool:
+    """The words above a table of contents, which are left out with it."""
+    return bool(re.fullmatch(r"(?i)\W*(table of contents|contents|list of tables)", block.text))
+
+
 def passages_of(blocks: Iterable[Block]) -> list[Passage]:
     """Cuts blocks into passages, with a power written as "10^6" and a note's mark as " [2]"."""
     # "Note" heads one paragraph only, and must not claim the rest of its section.

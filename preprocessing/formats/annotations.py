@@ -16,14 +16,14 @@ def plain_row(row: Row, columns: Columns) -> Row:
     """Any other row is returned as it is."""
     if "annotations" in row and isinstance(row.get("data"), dict):
         return _label_studio(_flattened(row), columns)
-    if "annotation_id" in row or any(map(_is_label_studios, row.values())):
+    if "annotation_id" in row or any(map(_are_label_studio_spans, row.values())):
         return _label_studio(row, columns)
     if "_input_hash" in row or isinstance(row.get("text", row.get("data")), str):
         return _doccano_or_prodigy(row, columns)
     return row
 
 
-def _is_label_studios(spans: Any) -> bool:
+def _are_label_studio_spans(spans: Any) -> bool:
     first = spans[0] if isinstance(spans, list) and spans else None
     return isinstance(first, dict) and "labels" in first and "start" in first
 
@@ -49,7 +49,9 @@ def _flattened(task: Row) -> Row:
 def _label_studio(row: Row, columns: Columns) -> Row:
     """The keys of the passage and of the spans are the user's choice."""
     row = {name: value for name, value in row.items() if name not in _BOOKKEEPING}
-    if spans := [span for value in row.values() if _is_label_studios(value) for span in value]:
+    if spans := [
+        span for value in row.values() if _are_label_studio_spans(value) for span in value
+    ]:
         row["answers"] = spans
     taken = columns.roles(row)
     if "passage" not in taken:

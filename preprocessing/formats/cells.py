@@ -8,7 +8,7 @@ from typing import Any
 
 from spanreader.preprocessing import limits
 
-# Not Python's own parser: NumPy prints ['a' 'b'], which that would take for ['ab'].
+# Python's own parser will not do, because it takes NumPy's ['a' 'b'] for ['ab'].
 _TOKEN = r"""(?x) [\s,:]*+ (?:
       (?P<string> '(?:[^'\\\n]|\\[\\'nrtxuU])*+' | "(?:[^"\\\n]|\\.)*+" )
     | (?P<option> dtype=[^,)]*+ | shape=\([\d,\ ]*+\) )

@@ -47,35 +47,35 @@ class Columns:
                     f"{option('columns')} cannot take {name!r} as the {role!r}. "
                     f"Give a column's name for any of: {', '.join(NAMES)}."
                 )
-        self._rivals = functools.lru_cache(self._find_rivals)
+        self._candidates = functools.lru_cache(self._find_candidates)
         self._roles = functools.lru_cache(self._find_roles)
 
     def roles(self, names: Iterable[str]) -> dict[str, str]:
         """For each role that one of the names can play, the best such name."""
         return self._roles(tuple(names))
 
-    def rivals(self, names: Iterable[str]) -> dict[str, list[str]]:
-        """As `roles`, but with every name that has a claim."""
-        return self._rivals(tuple(names))
+    def candidates(self, names: Iterable[str]) -> dict[str, list[str]]:
+        """For each role, all the names that could play it, the best first."""
+        return self._candidates(tuple(names))
 
     def _find_roles(self, names: tuple[str, ...]) -> dict[str, str]:
-        return {role: rivals[0] for role, rivals in self.rivals(names).items()}
+        return {role: candidates[0] for role, candidates in self.candidates(names).items()}
 
-    def _find_rivals(self, names: tuple[str, ...]) -> dict[str, list[str]]:
+    def _find_candidates(self, names: tuple[str, ...]) -> dict[str, list[str]]:
         free: dict[str, list[str]] = {}
         for name in names:
-            free.setdefault(_plain(name), []).append(name)
-        rivals = {}
+            free.setdefault(_normalized(name), []).append(name)
+        candidates = {}
         for role, name in self.chosen.items():
-            if name and (alike := free.pop(_plain(name), None)):
-                rivals[role] = [each for each in alike if each == name] or alike
+            if name and (alike := free.pop(_normalized(name), None)):
+                candidates[role] = [each for each in alike if each == name] or alike
         for role, usual in [*NAMES.items(), *_VAGUE_NAMES.items()]:
-            if role in rivals or role in self.chosen:
+            if role in candidates or role in self.chosen:
                 continue
-            if found := [name for each in usual for name in free.pop(_plain(each), [])]:
-                rivals[role] = found
-        return rivals
+            if found := [name for each in usual for name in free.pop(_normalized(each), [])]:
+                candidates[role] = found
+        return candidates
 
 
-def _plain(name: str) -> str:
+def _normalized(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.lower())

@@ -10,12 +10,14 @@ from spanreader.preprocessing.formats.rows import LayoutError, Row, show
 _CHILDREN = ("data", "paragraphs", "qas")
 
 
-def json_rows(nodes: Iterable[Any], columns: Columns, around: Row | None = None) -> Iterator[Row]:
+def json_rows(
+    nodes: Iterable[Any], columns: Columns, inherited: Row | None = None
+) -> Iterator[Row]:
     """A row for each question, with the title and passage of the objects around it."""
-    around = around or {}
+    inherited = inherited or {}
     for node in nodes:
         if isinstance(node, list):
-            yield from json_rows(node, columns, around)
+            yield from json_rows(node, columns, inherited)
             continue
         if not isinstance(node, dict):
             raise LayoutError(f"expected an object but found {show(node)}. Give each value a name")
@@ -25,16 +27,16 @@ def json_rows(nodes: Iterable[Any], columns: Columns, around: Row | None = None)
             if "passage" in names and isinstance(node[names["passage"]], dict | list):
                 yield from _by_column(node, names["passage"], columns)
             else:
-                yield around | node
+                yield inherited | node
         elif "columns" in node and "data" in node:
-            yield from _split(node, columns)
+            yield from _split_layout_rows(node, columns)
         elif key := next((key for key in _CHILDREN if key in node), None):
             shared = [names[role] for role in ("title", "passage") if role in names]
-            yield from json_rows([node[key]], columns, around | {x: node[x] for x in shared})
+            yield from json_rows([node[key]], columns, inherited | {x: node[x] for x in shared})
         elif node and all(_is_question(value, columns) for value in node.values()):
-            yield from _indexed(list(node), node.values(), columns)
+            yield from _with_index_as_ids(list(node), node.values(), columns)
         elif set(node) != {"header"}:  # MRQA's first line
-            yield around | node
+            yield inherited | node
 
 
 def _is_question(value: Any, columns: Columns) -> bool:
@@ -49,19 +51,21 @@ def _by_column(table: Row, passage: str, columns: Columns) -> Iterable[Row]:
     index = cells[passage].keys()
     if uneven := [name for name in cells if cells[name].keys() != index]:
         raise LayoutError(f"{show(uneven[0])} and {show(passage)} differ in rows. Even them out")
-    return _indexed(list(index), ({name: cells[name][x] for name in cells} for x in index), columns)
+    return _with_index_as_ids(
+        list(index), ({name: cells[name][x] for name in cells} for x in index), columns
+    )
 
 
-def _split(table: Row, columns: Columns) -> Iterator[Row]:
+def _split_layout_rows(table: Row, columns: Columns) -> Iterator[Row]:
     """`{"columns": [name], "index": [index], "data": [[value]]}`."""
     try:
         rows = [dict(zip(map(str, table["columns"]), x, strict=True)) for x in table["data"]]
-        yield from _indexed(list(table.get("index", range(len(rows)))), rows, columns)
+        yield from _with_index_as_ids(list(table.get("index", range(len(rows)))), rows, columns)
     except (TypeError, ValueError):
         raise LayoutError("'data' does not fit 'columns' and 'index'. Even them out") from None
 
 
-def _indexed(index: list[Any], rows: Iterable[Row], columns: Columns) -> Iterator[Row]:
+def _with_index_as_ids(index: list[Any], rows: Iterable[Row], columns: Columns) -> Iterator[Row]:
     """An index that says more than 0, 1, 2... gives the ids, if no column does."""
     numbers = all(str(label) == str(number) for number, label in enumerate(index))
     for label, row in zip(index, rows, strict=True):

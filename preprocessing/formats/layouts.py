@@ -1,4 +1,4 @@
-"""Tells a data file's layout by its content, and sees that no label in it is overlooked."""
+"""Recognises a data file's layout by its content, and checks that no answers are overlooked."""
 
 import logging
 import re
@@ -14,22 +14,22 @@ from spanreader.preprocessing.formats.json_layouts import json_rows
 from spanreader.preprocessing.formats.rows import (
     LayoutError,
     RawExample,
-    lacking,
-    listing,
+    missing_role_message,
     read_row,
     show,
+    show_names,
 )
-from spanreader.preprocessing.formats.tables import Placed, csv_rows
+from spanreader.preprocessing.formats.tables import PlacedRow, csv_rows
 
 log = logging.getLogger(__name__)
 
-_LIKE_LABELS = r"(?i)answer|annotation|gold|label|spans?\b|target|truth"
+_ANSWER_LIKE_NAME = r"(?i)answer|annotation|gold|label|spans?\b|target|truth"
 
 
 def read_raw_examples(path: Path, columns: Columns) -> Iterator[RawExample]:
     count, place, after = 0, "", None
-    names: dict[str, object] = {}  # all that any row has
-    filled: dict[str, None] = {}  # those that hold something, and have no role
+    names: dict[str, object] = {}  # every name that any row has
+    filled: dict[str, None] = {}  # the names that hold something but have no role
     labelled = False
     try:
         for count, (place, row) in enumerate(_rows(path, columns), start=1):  # noqa: B007
@@ -49,12 +49,12 @@ def read_raw_examples(path: Path, columns: Columns) -> Iterator[RawExample]:
         raise UserError(f"{path} holds no questions. Check the path.")
     for role, name in columns.chosen.items():
         if name and role not in columns.roles(names):
-            raise UserError(f"{path}: {lacking(role, names, columns)}.")
+            raise UserError(f"{path}: {missing_role_message(role, names, columns)}.")
     if filled and not labelled and "answer" not in columns.chosen:
         _check_unused(filled, path)
 
 
-def _rows(path: Path, columns: Columns) -> Iterable[Placed]:
+def _rows(path: Path, columns: Columns) -> Iterable[PlacedRow]:
     content = read_bytes(path)
     if (kind := signatures.binary_format(content)) == signatures.EXCEL:
         return excel_rows(content, path, columns)
@@ -69,13 +69,12 @@ def _rows(path: Path, columns: Columns) -> Iterable[Placed]:
 
 
 def _check_unused(names: Iterable[str], path: Path) -> None:
-    """For a file in which no answer was found."""
-    if likely := [name for name in names if re.search(_LIKE_LABELS, name)]:
+    """Where no answer was found, a column that was not used may hold the answers."""
+    if likely := [name for name in names if re.search(_ANSWER_LIKE_NAME, name)]:
         raise UserError(
             f"{path} has no answers, unless {show(likely[0])} holds them. With "
-            f"{option('columns')}, name "
-            "the answer's column, or give the answer an empty name if there is none."
+            f"{option('columns')}, name the answer's column, or give the answer an empty name "
+            "if there is none."
         )
-    log.warning(
-        "%s has no answers. If one of %s holds them, say so with --columns.", path, listing(names)
-    )
+    message = "%s has no answers. If one of %s holds them, say so with %s."
+    log.warning(message, path, show_names(names), option("columns"))

@@ -20,7 +20,7 @@ class Locator:
         self.passage = passage
 
     def confirms(self, text: str, at: int) -> bool:
-        """Whether the text is there, and not by chance: 0 is also the usual placeholder."""
+        """Whether the text is at that offset. As 0 is also a placeholder, it must cut no word."""
         if at < 0 or not self.passage.startswith(text, at):
             return False
         if at > 0 or not self.passage[len(text) - 1 : len(text) + 1].isalnum():  # it cuts no word
@@ -28,7 +28,7 @@ class Locator:
         return self._words.whole(text, 0) in (None, (0, len(text)))
 
     def find(self, text: str, near: int | None) -> Span | None:
-        """As whole words, else in another case or Unicode form, else inside a word."""
+        """Looks for whole words, then for another case or Unicode form, then inside words."""
         near = near or 0
         if near > 0 and not self.passage.isascii():  # browsers count an emoji as two
             units = self.passage[:near].encode("utf-16-le", "surrogatepass")[: 2 * near]

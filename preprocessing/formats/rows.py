@@ -18,15 +18,15 @@ Mark = tuple[str, int | None]  # an answer's text, and its claimed offset
 
 # How pandas, R, SQL and spreadsheets print a missing value.
 MISSING = {"nan", "NaN", "NA", "<NA>", "N/A", "n/a", "#N/A", "null", "NULL", "None"}
-_TRUTH = {"true": True, "yes": True, "1": True, "1.0": True}
-_TRUTH |= {"false": False, "no": False, "0": False, "0.0": False, "": False}
+_BOOLEANS = {"true": True, "yes": True, "1": True, "1.0": True}
+_BOOLEANS |= {"false": False, "no": False, "0": False, "0.0": False, "": False}
 
 
 class LayoutError(Exception):
-    """A cause and a remedy, to which the catcher adds the place."""
+    """Its message gives a cause and a remedy. The caller adds the file and the place."""
 
 
-class Formatted(float):
+class FormattedNumber(float):
     """A spreadsheet's number that is shown as other text, as 0.4 is as "40%"."""
 
 
@@ -46,35 +46,37 @@ def read_row(row: Row, columns: Columns, default_id: str) -> RawExample:
     names = columns.roles(row)
     for role in ("question", "passage"):
         if role not in names:
-            raise LayoutError(lacking(role, row, columns))
+            raise LayoutError(missing_role_message(role, row, columns))
     parts = {role: row[name] for role, name in names.items()}
     raw = RawExample(
         id=_name(parts.get("id"), "id") or default_id,
         question=_text(parts["question"], "question"),
         passage=_text(parts["passage"], "passage"),
         title=_name(parts.get("title"), "title"),
-        impossible=_truth(parts.get("is_impossible")),
+        impossible=_boolean(parts.get("is_impossible")),
     )
     if raw.impossible or columns.chosen.get("answer") == "":
         return raw
-    answer = _unpacked(parts.get("answer"), raw.passage)
-    raw.marks = list(_marks(answer, _unpacked(parts.get("answer_start")), raw.passage))
+    answer = _parsed_if_printed(parts.get("answer"), raw.passage)
+    raw.marks = list(_marks(answer, _parsed_if_printed(parts.get("answer_start")), raw.passage))
     raw.empty_list = not raw.marks
     if "answer" not in parts and any(at is not None and at >= 0 for _, at in raw.marks):
-        raise LayoutError(f"it has an offset, but {lacking('answer', row, columns)}")
+        raise LayoutError(f"it has an offset, but {missing_role_message('answer', row, columns)}")
     references = raw.marks
-    if detected := _unpacked(parts.get("detected_answers")):
+    if detected := _parsed_if_printed(parts.get("detected_answers")):
         raw.marks = _mrqa_marks(detected, raw.passage)
     raw.answers = [text for text, _ in (references if "answer" in parts else raw.marks)]
     return raw
 
 
-def lacking(role: str, names: Iterable[str], columns: Columns) -> str:
+def missing_role_message(role: str, names: Iterable[str], columns: Columns) -> str:
     wanted = repr(columns.chosen[role]) if role in columns.chosen else role
-    return f"there is no {wanted} among {listing(names)}. Name the {role} with {option('columns')}"
+    return (
+        f"there is no {wanted} among {show_names(names)}. Name the {role} with {option('columns')}"
+    )
 
 
-def listing(names: Iterable[str]) -> str:
+def show_names(names: Iterable[str]) -> str:
     shown = [show(name) for name in names]
     return "the names " + ", ".join(shown[:20]) + ", ..." * (len(shown) > 20) if shown else "{}"
 
@@ -84,7 +86,7 @@ def show(value: Any) -> str:
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
-def _unpacked(value: Any, passage: str = "") -> Any:
+def _parsed_if_printed(value: Any, passage: str = "") -> Any:
     """A list that was printed into a cell. Text that is in the passage, like "[1]", stays text."""
     if not isinstance(value, str):
         return None if isinstance(value, float) and math.isnan(value) else value
@@ -107,7 +109,7 @@ def _marks(answer: Any, start: Any, passage: str) -> Iterator[Mark]:
         if "text" in answer:
             yield from _marks(answer["text"], start, passage)
         elif end is not None:
-            yield _marked(start, end, passage)
+            yield _mark_between(start, end, passage)
         else:
             raise LayoutError(f"the answer {show(answer)} has no 'text'. Add it")
     elif not isinstance(answer, list):
@@ -115,12 +117,12 @@ def _marks(answer: Any, start: Any, passage: str) -> Iterator[Mark]:
     elif answer:
         for each, at in zip_longest(answer, starts):  # Hugging Face keeps parallel lists
             if isinstance(each, list) and len(each) in (2, 3) and type(each[0]) is int:
-                yield _marked(each[0], each[1], passage)  # doccano's [start, end, label]
+                yield _mark_between(each[0], each[1], passage)  # doccano's [start, end, label]
             else:
                 yield from _marks(each, at, passage)
 
 
-def _marked(start: Any, end: Any, passage: str) -> Mark:
+def _mark_between(start: Any, end: Any, passage: str) -> Mark:
     start, end = _offset(start), _offset(end)
     if start is None or end is None or not 0 <= start < end <= len(passage):
         raise LayoutError(f"the span from {start} to {end} is not in the passage. Mend it")
@@ -169,9 +171,9 @@ def _offset(value: Any) -> int | None:
     raise LayoutError(f"answer_start must be an integer, not {show(value)}. Mend it")
 
 
-def _truth(value: Any) -> bool:
+def _boolean(value: Any) -> bool:
     if (text := str(value).strip()) in MISSING:
         return False
-    if text.lower() not in _TRUTH:
+    if text.lower() not in _BOOLEANS:
         raise LayoutError(f"is_impossible must be true or false, not {show(value)}. Mend it")
-    return _TRUTH[text.lower()]
+    return _BOOLEANS[text.lower()]

@@ -12,33 +12,33 @@ from typing import Any
 from spanreader.errors import UserError, option
 from spanreader.preprocessing import limits
 from spanreader.preprocessing.formats.columns import Columns
-from spanreader.preprocessing.formats.rows import Row, lacking, show
+from spanreader.preprocessing.formats.rows import Row, missing_role_message, show
 
 log = logging.getLogger(__name__)
 
 HEADER_WITHIN = 20  # lines
 _HEADER_CHARACTERS = 100_000
 
-Placed = tuple[str, Row]  # such as "line 3", and the row that starts there
+PlacedRow = tuple[str, Row]  # such as "line 3", and the row that starts there
 
 
-def csv_rows(text: str, path: Path, columns: Columns) -> list[Placed]:
+def csv_rows(text: str, path: Path, columns: Columns) -> list[PlacedRow]:
     # The module's own limit is global, and far below a long passage.
     default_limit = csv.field_size_limit(limits.DATA_FILE_BYTES)
     try:
         lines = io.StringIO(text, newline="")
         top = list(itertools.islice(lines, HEADER_WITHIN))
-        readings = {
+        header_candidates = {
             (number, mark): next(csv.reader([line], delimiter=mark, skipinitialspace=True))
             for number, line in enumerate(top)
             for mark in ",;\t|"
             if len(line) <= _HEADER_CHARACTERS
         }
-        above, delimiter = find_header(readings, path, columns)
+        above, delimiter = find_header(header_candidates, path, columns)
         # Blanks are padding if the header has them too. Otherwise offsets count them.
         padded = re.search(f"(^|[{delimiter}]) ", top[above]) is not None
         body = _lines(text[sum(map(len, top[: above + 1])) :], above + 1, delimiter, padded, path)
-        return list(table_rows(readings[above, delimiter], above, body, path, columns))
+        return list(table_rows(header_candidates[above, delimiter], above, body, path, columns))
     finally:
         csv.field_size_limit(default_limit)
 
@@ -61,18 +61,22 @@ def _lines(
 
 
 def find_header(
-    readings: dict[tuple[int, str], list[str]], path: Path, columns: Columns
+    header_candidates: dict[tuple[int, str], list[str]], path: Path, columns: Columns
 ) -> tuple[int, str]:
     """The key of the first of these rows that names both a question and a passage."""
-    for key, names in readings.items():
+    for key, names in header_candidates.items():
         if {"question", "passage"} <= columns.roles(names).keys():
             return key
-    for (number, _), cells in readings.items():
+    for (number, _), cells in header_candidates.items():
         if cells and re.match(r'\[?\{("|$)', cells[0]):
             raise UserError(f"{path} has JSON from line {number + 1}. Remove the text round it.")
-    names = max(readings.values(), key=lambda x: (len(columns.roles(x)), len(x) > 1), default=[])
+    names = max(
+        header_candidates.values(), key=lambda x: (len(columns.roles(x)), len(x) > 1), default=[]
+    )
     role = "passage" if "question" in columns.roles(names) else "question"
-    raise UserError(f"{path} has no header that can be used: {lacking(role, names, columns)}.")
+    raise UserError(
+        f"{path} has no header that can be used: {missing_role_message(role, names, columns)}."
+    )
 
 
 def table_rows(
@@ -81,13 +85,13 @@ def table_rows(
     body: Iterable[tuple[str, Sequence[Any]]],
     path: Path,
     columns: Columns,
-) -> Iterator[Placed]:
+) -> Iterator[PlacedRow]:
     """`above` counts the lines above the header. Empty rows and repeated headers are passed."""
-    for role, rivals in columns.rivals(header).items():
-        if len(rivals) > 1:
+    for role, candidates in columns.candidates(header).items():
+        if len(candidates) > 1:
             raise UserError(
-                f"{path} has two columns for the {role}, {show(rivals[0])} and {show(rivals[1])}. "
-                f"Rename one, or choose with {option('columns')}."
+                f"{path} has two columns for the {role}, {show(candidates[0])} and "
+                f"{show(candidates[1])}. Rename one, or choose with {option('columns')}."
             )
     if above:
         log.warning("%s: skipped %d lines above the header.", path, above)

@@ -1,6 +1,7 @@
 """Parquet files and Excel workbooks."""
 
 import datetime
+import itertools
 import sys
 
 import openpyxl
@@ -11,6 +12,7 @@ from pyarrow import parquet
 from spanreader import UserError
 from spanreader.preprocessing import limits
 from spanreader.preprocessing.examples import read_examples
+from spanreader.preprocessing.formats import binary_tables
 from tests.preprocessing.test_data_files import EXPECTED, FLAT, HEADER, ROW
 
 
@@ -81,7 +83,7 @@ def test_a_workbook_as_people_keep_it(tmp_path, caplog):
     assert (first.passage, first.answers, first.span) == ("Built\r in 1990.", ("1990",), (10, 14))
     assert not second.is_labelled
     assert "these sheets are not read: 'Sheet1'." in caplog.text
-    assert "cells to the right of the header are not used" in caplog.text
+    assert "cells with no header above them are not used" in caplog.text
 
 
 @pytest.mark.parametrize("answer", [0.4, datetime.date(1990, 5, 1)])
@@ -89,3 +91,21 @@ def test_an_answer_that_excel_has_converted_is_refused(tmp_path, answer):
     file = write_workbook(tmp_path / "a.xlsx", [HEADER, [*ROW[:3], answer]], answer_format="0%")
     with pytest.raises(UserError, match=r"row 2: the answer must be text.*Store it as text"):
         read_examples(file)
+
+
+def test_cells_that_are_only_formatted_are_never_filled_in(tmp_path, monkeypatch):
+    book = openpyxl.Workbook()
+    book.active.append(HEADER)
+    book.active.append([7, *ROW[1:]])
+    for corner in ("XFD1", "XFD2", "A1048576", "XFD1048576"):
+        book.active[corner].number_format = "0%"
+    book.save(tmp_path / "a.xlsx")
+    rows_seen = []
+
+    def table_rows(header, above, body, *others, real=binary_tables.table_rows):
+        rows_seen.extend(itertools.islice(body, 5))
+        return real(header, above, rows_seen, *others)
+
+    monkeypatch.setattr(binary_tables, "table_rows", table_rows)
+    assert read_examples(tmp_path / "a.xlsx") == [EXPECTED]
+    assert [len(cells) for _, cells in rows_seen] == [len(HEADER)]

@@ -25,11 +25,16 @@ def with_aligned_tables(column: list[Line | Table], rules: list[Box]) -> Iterato
 
 def _candidate_rows(column: list[Line | Table], start: int) -> list[Line]:
     """From a line with several spans, up to the first line that runs across their gaps."""
-    model = column[start]  # the last line that had several spans
-    if not isinstance(model, Line) or not _may_open_table(model):
+    lines = [part for part in column[start : start + 2] if isinstance(part, Line)]
+    if not lines or lines[0] is not column[start]:
         return []
-    lines, count = [model], 1
-    for index in range(start + 1, len(column)):
+    # A cell that is centred in its row may begin half a line above the cells beside it.
+    if len(lines[0].spans) > 1 or lines[-1].baseline - lines[0].baseline > 0.9 * lines[0].size:
+        del lines[1:]
+    model, count = lines[-1], len(lines)  # `model` is the last line that had several spans.
+    if not _may_open_table(model):
+        return []
+    for index in range(start + count, len(column)):
         line = column[index]
         if not isinstance(line, Line) or line.size > 1.1 * lines[0].size:
             break
@@ -63,6 +68,8 @@ def _is_justified(line: Line) -> bool:
     gaps = [b.left - a.right for a, b in itertools.pairwise(line.words) if b.left > a.right + 1]
     if len(line.spans) < 2 or len(gaps) < 4 or abs(line.right - line.column.right) > 1:
         return False
+    if not any(span.text[:1].islower() for span in line.spans[1:]):
+        return False
     return max(gaps) < min(3.2 * statistics.median(gaps), 2.5 * line.size)
 
 
@@ -78,20 +85,8 @@ def _table(lines: list[Line], rules: list[Box]) -> Table | None:
     columns = _column_boxes(lines)
     if not 2 <= len(columns) <= _MOST_COLUMNS or not _is_aligned(lines, columns):
         return None
-    steps = [below.baseline - above.baseline for above, below in itertools.pairwise(lines)]
-    grid: list[list[TableCell]] = []
-    for line, step in zip(lines, [0, *steps], strict=True):
-        places: dict[range, list[Span]] = {}
-        for span in line.spans:
-            places.setdefault(_columns_under(span, columns), []).append(span)
-        if not grid or _begins_row(line, places, grid[-1], step, steps):
-            grid.append([TableCell() for _ in columns])
-        for place, spans in places.items():
-            cell = grid[-1][place[0]]
-            cell.lines.append(Line(spans, line.page))
-            for index in place[1:]:
-                if not grid[-1][index].lines:
-                    grid[-1][index] = cell
+    rows = _rows_as_drawn(lines, columns) or _rows(lines, columns)
+    grid = [_cells(row, columns, lines[0].page) for row in rows]
     if len(grid) < 2:
         return None
     _mark_header(grid, columns, rules)
@@ -134,24 +129,54 @@ def _columns_under(span: Span, columns: list[Box]) -> range:
     return range(under[0], under[-1] + 1)
 
 
-def _begins_row(
-    line: Line,
-    places: dict[range, list[Span]],
-    row: list[TableCell],
-    step: float,
-    steps: list[float],
-) -> bool:
-    """Otherwise the line holds the rest of cells whose text was wrapped."""
-    if all(place[0] > 0 for place in places):
-        # With one cell filled it goes on. With all filled, the first cell is a tall one.
-        is_full = len(places) == len(row) - 1 > 1
-        return is_full and not any(span.text[:1].islower() for span in line.spans)
-    if step > 1.35 * line.size or step > min(steps) + 1:
-        return True
-    goes_on = all(span.text[:1].islower() for span in line.spans)
-    are_rows_spaced = sum(each > min(steps) + 2 for each in steps[1:]) >= max(1, len(steps) / 4)
-    was_phrase = bool(row[0].lines) and bool(re.match(r"[A-Z]\S* ", row[0].lines[0].text))
-    return not (goes_on and (are_rows_spaced or (was_phrase and len(places) == 1)))
+def _rows_as_drawn(lines: list[Line], columns: list[Box]) -> list[list[Span]]:
+    """Where a program draws a table cell by cell, a row ends when it goes back to the left."""
+    spans = sorted((span for line in lines for span in line.spans), key=lambda x: x.words[0].order)
+    rows, is_cell_by_cell = [spans[:1]], False
+    for span, following in itertools.pairwise(spans):
+        move = _columns_under(following, columns)[0] - _columns_under(span, columns)[0]
+        is_cell_by_cell |= move > 0 and following.baseline < span.baseline - 2
+        if move < 0:
+            rows.append([])
+        rows[-1].append(following)
+    are_stacked = all(
+        max(span.baseline for span in row) < min(span.baseline for span in below)
+        for row, below in itertools.pairwise(rows)
+    )
+    return rows if is_cell_by_cell and are_stacked and len(rows) > 1 else []
+
+
+def _rows(lines: list[Line], columns: list[Box]) -> list[list[Span]]:
+    """Each line begins a row, unless it holds the rest of cells whose text was wrapped."""
+    steps = [below.baseline - above.baseline for above, below in itertools.pairwise(lines)]
+    least = min(steps)
+    are_rows_spaced = sum(step > least + 2 for step in steps[1:]) >= max(1, len(steps) / 4)
+    rows = [list(lines[0].spans)]
+    for line, step in zip(lines[1:], steps, strict=True):
+        in_lower_case = [span.text[:1].islower() for span in line.spans]
+        if _columns_under(line.spans[0], columns)[0] > 0:
+            # With every other cell filled, the row's first cell is a tall one above.
+            goes_on = any(in_lower_case) or not len(line.spans) == len(columns) - 1 > 1
+        else:
+            ends_phrase = len(line.spans) == 1 and bool(re.match(r"[A-Z]\S* ", rows[-1][0].text))
+            is_close = step < min(1.35 * line.size, least + 1)
+            goes_on = is_close and all(in_lower_case) and (are_rows_spaced or ends_phrase)
+        if not goes_on:
+            rows.append([])
+        rows[-1] += line.spans
+    return rows
+
+
+def _cells(row: list[Span], columns: list[Box], page: int) -> list[TableCell]:
+    """A span that lies under several columns makes a merged cell."""
+    cells = [TableCell() for _ in columns]
+    for span in row:
+        first, *others = _columns_under(span, columns)
+        cells[first].lines.append(Line([span], page))
+        for index in others:
+            if not cells[index].lines:
+                cells[index] = cells[first]
+    return cells
 
 
 def _mark_header(grid: list[list[TableCell]], columns: list[Box], rules: list[Box]) -> None:

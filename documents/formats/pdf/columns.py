@@ -41,13 +41,16 @@ def _columns(parts: list[Part], depth: int = 0) -> Iterator[list[Part]]:
         for span in spans
         if span.left > margin + _NARROWEST * span.size and span.right > span.left + 5 * span.size
     )
-    gutters = sorted(x - 2 for x, _ in starts.most_common(_MOST_GUTTERS))
+    ends = Counter(round(x.right) for x in spans if x.right > x.left + _NARROWEST * x.size)
+    gutters = [x - 2 for x, _ in starts.most_common(_MOST_GUTTERS)]
+    gutters = sorted(gutters + [x + 2 for x, count in ends.most_common(2) if count > 2])
     for gutter in gutters if depth < _MOST_GUTTERS else []:
         done = 0
         for start, end in _clear_stretches(parts, gutter):
-            left, right = _sides(parts[start:end], gutter)
-            if _are_columns(_spans(left), _spans(right)):
-                for region in (parts[done:start], left, right):
+            stretch = _spans(parts[start:end])
+            left = [span for span in stretch if span.left < gutter]
+            if _are_columns(left, [span for span in stretch if span.left >= gutter]):
+                for region in (parts[done:start], *_sides(parts[start:end], gutter)):
                     yield from _columns(region, depth + 1)
                 done = end
         if done:
@@ -85,8 +88,9 @@ def _sides(parts: list[Part], gutter: float) -> tuple[list[Part], list[Part]]:
 
 def _are_columns(left: list[Span], right: list[Span]) -> bool:
     """Tells columns from a table, in which the text of the first column does not run on."""
-    if len(left) < 3 or not right:
+    if len(left) < 3 or not any(span.right > span.left + 5 * span.size for span in right):
         return False
+    left, right = (sorted(side, key=lambda span: span.baseline) for side in (left, right))
     left_width, right_width = (
         max(span.right for span in side) - min(span.left for span in side) for side in (left, right)
     )

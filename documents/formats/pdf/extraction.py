@@ -153,7 +153,9 @@ def _words(text: Any, drawings: Drawings) -> Iterator[tuple[int, Word]]:
         if word:
             yield angle, _with_whole_letters(word)
         angle, baseline, size, is_bold, is_monospaced, _ = style
-        word = Word(letter, left, right, baseline, size, is_bold, is_monospaced, follows_space)
+        word = Word(
+            letter, left, right, baseline, size, is_bold, is_monospaced, follows_space, index
+        )
         follows_space = False
     if word:
         yield angle, _with_whole_letters(word)
@@ -296,7 +298,15 @@ def _typed_word(value: str, name: str, box: Box, printed: list[Word]) -> Word:
         text = f"{name}: {value}" if name else value
         return Word(text, box.left, box.right, min(box.top + 10, box.bottom), 10)
     label = min(beside, key=lambda word: abs(word.right - box.left))
-    return Word(value, box.left, box.right, label.baseline, label.size, follows_space=True)
+    return Word(
+        value,
+        box.left,
+        box.right,
+        label.baseline,
+        label.size,
+        follows_space=True,
+        order=label.order,
+    )
 
 
 def _string(getter: Callable[..., int], *arguments: Any) -> str:

@@ -1,7 +1,8 @@
 """The things on a page. Lengths are in points, from the top left corner as the text is read."""
 
+import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -33,6 +34,7 @@ class Word:
     is_bold: bool = False
     is_monospaced: bool = False
     follows_space: bool = False
+    order: int = 0  # its place in the order of drawing
 
 
 class Span:
@@ -127,11 +129,29 @@ def spans_of(words: Iterable[Word]) -> list[Span]:
         groups.append([word])
     # Text that is printed twice, a hair apart, looks bold.
     spans: dict[tuple[str, int, int], Span] = {}
-    for span in map(Span, groups):
+    for span in _with_justified_lines_whole([Span(group) for group in groups]):
         x, y = round(span.left), round(span.baseline)
         if not any((span.text, x + dx, y + dy) in spans for dx in (-1, 0, 1) for dy in (-1, 0, 1)):
             spans[span.text, x, y] = span
     return [span for span in spans.values() if span.text]
+
+
+def _with_justified_lines_whole(spans: list[Span]) -> Iterator[Span]:
+    """Justifying can stretch spaces into wide gaps. Such a line is as wide as its neighbour."""
+    lines = [list(line) for _, line in itertools.groupby(spans, lambda span: span.baseline)]
+    for number, line in enumerate(lines):
+        is_between_prose = len(line) > 1 and any(
+            len(other) == 1
+            and abs(other[0].left - line[0].left) + abs(other[0].right - line[-1].right) < 1.5
+            and abs(other[0].baseline - line[0].baseline) < 1.8 * line[0].size
+            for other in lines[max(number - 1, 0) : number + 2]
+        )
+        if is_between_prose and any(span.text[:1].islower() for span in line[1:]):
+            words = [word for span in line for word in span.words]
+            gaps = [b.left - a.right for a, b in itertools.pairwise(words) if b.left > a.right + 1]
+            if gaps and max(gaps) < 2 * min(gaps):
+                line[:] = [Span(words)]
+        yield from line
 
 
 def lines_of(spans: Sequence[Span], page: int = 0) -> list[Line]:
@@ -149,6 +169,8 @@ def lines_of(spans: Sequence[Span], page: int = 0) -> list[Line]:
 
 
 def _share_line(one: Word | Span, other: Word | Span) -> bool:
-    small, large = sorted((one.size, other.size))
-    reach = min(0.6 * large, small) if small < 0.92 * large else 0.35 * large
+    """A short text in smaller type may be a superscript, and so lie further off the line."""
+    small, large = sorted((one, other), key=lambda each: each.size)
+    may_be_script = small.size < 0.92 * large.size and len(small.text) <= 12
+    reach = min(0.6 * large.size, small.size) if may_be_script else 0.35 * small.size
     return abs(one.baseline - other.baseline) < reach

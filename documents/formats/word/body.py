@@ -132,7 +132,7 @@ class BodyReader:
             ):
                 continue
             elif element.tag == "t":
-                script = _SCRIPTS.get(first_value(sources, "rPr/vertAlign") or "")
+                script = _script(sources)
                 text = (element.text or "").replace("\n", " ")
                 paragraph.pieces.append(f"{script}{text}{LEVEL}" if script else text)
                 is_bold = is_on(first_value(sources, "rPr/b"))
@@ -226,6 +226,15 @@ def _descendants(parent: Element, *tags: str) -> Iterator[Element]:
             yield child
         elif child.tag not in _LEFT_OUT and not is_on(value(child, "sdtPr/showingPlcHdr")):
             yield from _descendants(child, *tags)
+
+
+def _script(run_and_styles: list[Element]) -> str | None:
+    """Some programs write a superscript as smaller text that is moved up, in half points."""
+    run = run_and_styles[0]
+    if (shift := value(run, "rPr/position") or "").isdigit() and int(shift) >= 4:
+        is_short = len(run.findtext("t", "")) <= 4
+        return RAISED if is_short and value(run, "rPr/sz") else None
+    return _SCRIPTS.get(first_value(run_and_styles, "rPr/vertAlign") or "")
 
 
 def _heading_level(paragraph_and_styles: list[Element], style_names: list[str]) -> int | None:

@@ -4,7 +4,8 @@ import textwrap
 
 import pytest
 from PIL import Image
-from reportlab.lib.styles import getSampleStyleSheet
+from reportlab.lib.enums import TA_JUSTIFY
+from reportlab.lib.styles import ParagraphStyle, getSampleStyleSheet
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import Paragraph, SimpleDocTemplate, Spacer, Table
@@ -192,6 +193,31 @@ def test_wrapped_cells_in_a_table_without_rules(flowed):
         "Port: Ask | Note: Calls only on request | Fare: 4",
         "Port: Oslo | Note: Daily | Fare: 9",
     ]
+
+
+def test_cells_that_are_centred_in_their_row(flowed):
+    rows = [
+        ["Port", "Note", "Day\nfare"],
+        ["Ask", "Calls\nonly on\nSundays", "4"],
+        ["Oslo", "Daily", "9"],
+    ]
+    assert texts(flowed(Table(rows, style=[("VALIGN", (0, 0), (-1, -1), "MIDDLE")]))) == [
+        "Port: Ask | Note: Calls only on Sundays | Day fare: 4",
+        "Port: Oslo | Note: Daily | Day fare: 9",
+    ]
+
+
+def test_the_wide_spaces_of_justified_text_make_no_table(flowed):
+    narrow = ParagraphStyle("narrow", alignment=TA_JUSTIFY, rightIndent=330)
+    assert texts(flowed(Paragraph(STORY, narrow))) == [STORY]
+
+
+def test_an_option_stands_with_its_meaning(sheet):
+    for y, option, meaning in (740, "--quiet", "Print nothing."), (710, "--all", "Print more."):
+        sheet.write([option], y=y, font="Courier")
+        sheet.write([meaning], x=100, y=y - 12)
+    sheet.write(LINES, y=670)
+    assert texts(sheet.read()) == [f"--quiet: Print nothing.\n--all: Print more.\n\n{STORY}"]
 
 
 def test_a_frame_round_a_page_is_no_table(sheet):

@@ -81,6 +81,7 @@ MATH = "<m:r><m:t>{}</m:t></m:r>".format
     ("inside", "expected"),
     [
         (run("10") + run("1", RAISED) + run("2", RAISED), "10^12"),
+        (run("10") + run("6", '<w:position w:val="8"/><w:sz w:val="19"/>'), "10^6"),
         (run("€45") + run("2", RAISED), "€45 [2]"),
         (run("six", "<w:vanish/>") + run("two", "<w:strike/>") + run("ten"), "ten"),
         (run("ten", '<w:strike w:val="0"/>'), "ten"),
