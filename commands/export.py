@@ -60,7 +60,7 @@ def with_graph(saved: SavedReader, int8: bool, attention: str | None = None) -> 
     return dataclasses.replace(saved, graph=graph, int8_graph=int8)
 
 
-def halved(saved: SavedReader) -> SavedReader:
+def with_float16_weights(saved: SavedReader) -> SavedReader:
     largest = np.finfo(np.float16).max  # batch norm's variances can pass it
     weights = {
         name: array.astype(np.float16) if np.abs(array).max() <= largest else array
@@ -103,7 +103,11 @@ def export(command: Command) -> None:
     words = whole.words[: flags.words]
     kept = dataclasses.replace(whole, words=words, vectors=whole.vectors[: RESERVED + len(words)])
     with reporting_damage(file):
-        kept = with_graph(kept, flags.int8, flags.attention_class) if to_onnx else halved(kept)
+        kept = (
+            with_graph(kept, flags.int8, flags.attention_class)
+            if to_onnx
+            else with_float16_weights(kept)
+        )
     kept.write(
         output,
         flags.int8_vectors or flags.shipped_vectors,

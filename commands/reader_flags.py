@@ -44,7 +44,7 @@ def load_reader(command: Command, paths: Sequence[str] | None = None) -> Reader:
 
 
 def reader_files(command: Command) -> list[Path]:
-    """What no output may replace."""
+    """The files of the readers and vectors that the flags name. No output may replace them."""
     flags = command.flags
     files = [file for path in flags.run_dir or [] for file in locating.reader_files(path)]
     return [SHIPPED_FILE, *files, *([Path(flags.glove).expanduser()] if flags.glove else [])]

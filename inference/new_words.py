@@ -15,11 +15,12 @@ from spanreader.preprocessing.vectors.vocabulary import UNKNOWN, Vocabulary
 
 log = logging.getLogger(__name__)
 
-_WORDS_FOR_EACH_DIMENSION = 5  # in common, to fit a linear map between two sets of vectors
+# Two sets of vectors need this many words in common, to fit a linear map between them.
+_WORDS_FOR_EACH_DIMENSION = 5
 
 
 def with_words_of(saved: SavedReader, glove: storage.PathLike) -> tuple[list[str], np.ndarray]:
-    """As `with_new_words`, for the whole of a file."""
+    """Does what `with_new_words` does, with every word of a file."""
     file, width = given_or_official(glove, "glove"), glove_width(glove) or saved.config.glove_size
     words, vectors = cached_vectors(file, set(), sys.maxsize, width, storage.cache_folder())
     return with_new_words(saved, words, vectors, file)
@@ -30,7 +31,8 @@ def with_new_words(
 ) -> tuple[list[str], np.ndarray]:
     """The reader's words and vectors, and after them those of `source` that it lacks.
 
-    The reader's own set adds every new spelling. Another is converted, and adds only unknown words.
+    If `source` is the set that the reader was trained with, every new spelling is added. Any other
+    set is first mapped into the reader's space, and adds only words that have no vector yet.
     """
     known, spellings = Vocabulary(saved.words), set(saved.words)
     rows = np.array([known.row(word) for word in words])

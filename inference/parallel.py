@@ -19,7 +19,7 @@ def in_parallel(
 
 
 def portions(passages: Sequence[str], characters: int) -> Iterator[list[int]]:
-    """Their numbers, the longest first, in groups of about that much text.
+    """Groups the passages' numbers, the longest first, so that a group has about that much text.
 
     Equal passages stay together, so that each is tokenized once.
     """

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, overload
 from spanreader import runtime
 from spanreader.errors import UserError, option
 from spanreader.extras import requiring_extra
-from spanreader.inference.attention import Attention, attention_round
+from spanreader.inference.attention import Attention, attention_around
 from spanreader.inference.backends.base import PassageReader
 from spanreader.inference.encoder import Encoder, Text, checked
 from spanreader.inference.explanation import Explanation, explain
@@ -25,7 +25,7 @@ from spanreader.storage import PathLike
 if TYPE_CHECKING:
     from spanreader.models.span_model import AttentionFactory, SpanModel
 
-ENSEMBLE_SPANS = 10  # each member's say in an ensemble
+ENSEMBLE_SPANS = 10  # how many spans each member of an ensemble puts forward
 
 
 class Reader:
@@ -176,7 +176,7 @@ class Reader:
         min_confidence: float | None = None,
     ) -> list[Answer]:
         """The best spans, best first. The options are `answer_batch`'s."""
-        pair = _with_words(question, passage)
+        pair = _nonblank_pair(question, passage)
         return self.answer_batch([pair], top_k, distinct=distinct, min_confidence=min_confidence)[0]
 
     def answer_batch(
@@ -217,7 +217,7 @@ class Reader:
     def attention(self, question: str, passage: str) -> Attention:
         """The weight that each passage word gives each question word, round the best answer."""
         network = self._only_network("An attention map")
-        return attention_round(self.answer(question, passage), network, question, passage)
+        return attention_around(self.answer(question, passage), network, question, passage)
 
     def explain(
         self, question: str, passage: str, top_k: int = 5, *, distinct: bool = False
@@ -225,15 +225,15 @@ class Reader:
         """The best spans, with a page that shows their probabilities and the attention."""
         network = self._only_network(option("explain"))
         self._check(top_k)
-        (reading,) = filter(None, network.read(checked([_with_words(question, passage)])))
+        (reading,) = filter(None, network.read(checked([_nonblank_pair(question, passage)])))
         answers = self._rank([reading], top_k, distinct)
-        attention = attention_round(answers[0], network, question, passage)
+        attention = attention_around(answers[0], network, question, passage)
         return explain(question, reading, answers, attention)
 
     def _rank(
         self, readings: Sequence[Reading | None], top_k: int, distinct: bool, separate: bool = False
     ) -> list[Answer]:
-        """From each member's reading of one passage to the answers."""
+        """Turns each member's reading of one passage into one list of answers."""
         members = [(r, limit) for r, limit in zip(readings, self._limits, strict=True) if r]
         if len(members) < len(readings):
             return []
@@ -283,11 +283,11 @@ def _load_transformer(name: PathLike, threads: int | None) -> PassageReader:
 
 
 def files_read(reader: Reader) -> Sequence[Path]:
-    """Those of its runs and saved readers, which no output may replace."""
+    """The files that the reader was loaded from. No output may replace them."""
     return reader._files
 
 
-def _with_words(question: str, passage: str) -> Text:
+def _nonblank_pair(question: str, passage: str) -> Text:
     for name, text in (("question", question), ("passage", passage)):
         if isinstance(text, str) and is_blank(text):
             raise UserError(f"The {name} is empty or invisible. Give at least one word.")

@@ -66,7 +66,7 @@ class SavedReader:
             if vectors.ndim != 2 or len(vectors) != RESERVED + len(words):
                 raise ValueError("the words and the vectors differ in number")
             if "vector_scales" in arrays:
-                vectors = _scaled(vectors, arrays.pop("vector_scales"))
+                vectors = _from_int8(vectors, arrays.pop("vector_scales"))
             calibration = manifest.get("calibration")
             return cls(
                 Config().replace(**manifest["config"]),
@@ -131,10 +131,10 @@ class SavedReader:
         return model
 
     def copy_weights_to(self, model: "SpanModel") -> None:
-        """All but the vectors."""
+        """Copies every weight but the word vectors."""
         places = model.named_weights()
-        if homeless := self.weights.keys() - places.keys():
-            raise ValueError(f"the model has no place for {min(homeless)}")
+        if unused := self.weights.keys() - places.keys():
+            raise ValueError(f"the model has no place for {min(unused)}")
         for name, weight in places.items():
             weight.assign(self.weights[name].astype(np.float32))
 
@@ -156,8 +156,8 @@ def _weights_from(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     return weights
 
 
-def _scaled(rounded: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    """On two threads and through float32, since every start waits for it."""
+def _from_int8(rounded: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """Every start waits for this, so it uses two threads, and float32, which NumPy does faster."""
     vectors, half = np.empty(rounded.shape, np.float16), len(rounded) // 2
 
     def scale(rows: slice) -> None:
@@ -168,7 +168,7 @@ def _scaled(rounded: np.ndarray, scales: np.ndarray) -> np.ndarray:
 
 
 def _is_onnx(file: Path) -> bool:
-    """By content, so that a renamed file opens. ONNX starts with the tag of its version."""
+    """Goes by content, so that a renamed file opens. ONNX starts with the tag of its version."""
     with file.open("rb") as content:
         return content.read(1) == b"\x08"
 

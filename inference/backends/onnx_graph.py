@@ -62,7 +62,7 @@ def _trial_batch(model: SpanModel) -> Inputs:
 
 
 def _check(graph: onnx.ModelProto, inputs: Inputs, expected: list[np.ndarray]) -> None:
-    """The converter passes over what it does not know, and a user's attention may hold anything."""
+    """Compares the graph with Keras, because the converter skips operations that it lacks."""
     try:
         logits = onnxruntime.InferenceSession(graph.SerializeToString()).run(LOGITS, inputs)
         np.testing.assert_allclose(logits, expected, 1e-3, 1e-3)
