@@ -108,6 +108,7 @@ class Config:
     vary_text: float = _share(0.0, "Real use", "The share of examples whose case, punctuation or spelling is changed.", role=TRAINING)
     layouts: float = _share(0.0, "Real use", "The share of examples that are set out as a list, a table's row or a heading.", role=TRAINING)
     word_dropout: float = _share(0.0, "Real use", "The share of words that lose their vector.", role=TRAINING)
+    gold_repeats: int = _depth(1, "Real use", "How often an epoch holds each gold example, beside model-labelled ones.", least=1, role=TRAINING)
     teacher_share: float = _share(0.5, "Real use", "A teacher's share of a labelled example's target.", role=TRAINING)
 
     seed: int = setting(0, "Optimizer", "Decides initial weights, batch order and dropout.", least=0, below=2**31, role=TRAINING)

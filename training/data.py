@@ -88,6 +88,8 @@ class TrainingData:
 @pausing_collection()
 def prepare_data(config: Config, sources: Sources, cache: Path) -> TrainingData:
     examples, validation, near_misses = labelled_data(config, sources, cache)
+    if any(example.is_model_labelled for example in examples):
+        examples += [x for x in examples if not x.is_model_labelled] * (config.gold_repeats - 1)
     texts = [text for example in examples for text in (example.passage, example.question)]
     texts += MARKS if config.layouts else []
     table = cached_tokens(texts, config.tokenizer, cache)
