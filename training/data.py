@@ -32,7 +32,6 @@ from spanreader.training.widening import extends, widened
 
 log = logging.getLogger(__name__)
 
-_TRAIN_SAMPLE = 1000
 _FILES = ("train_file", "glove", "validation_file", "init_from")
 
 Described = dict[str, dict[str, str] | None]
@@ -87,9 +86,7 @@ class TrainingData:
 
 @pausing_collection()
 def prepare_data(config: Config, sources: Sources, cache: Path) -> TrainingData:
-    examples, validation, near_misses = labelled_data(config, sources, cache)
-    if any(example.is_model_labelled for example in examples):
-        examples += [x for x in examples if not x.is_model_labelled] * (config.gold_repeats - 1)
+    examples, validation, sample, near_misses = labelled_data(config, sources, cache)
     texts = [text for example in examples for text in (example.passage, example.question)]
     texts += MARKS if config.layouts else []
     table = cached_tokens(texts, config.tokenizer, cache)
@@ -124,9 +121,6 @@ def prepare_data(config: Config, sources: Sources, cache: Path) -> TrainingData:
         vectors.shape[1],
         100 * np.mean(padder.rows[table.arrays["forms"]] == UNKNOWN),
     )
-    labelled = [example for example in examples if not example.is_model_labelled] or examples
-    chosen = np.random.default_rng(0).permutation(len(labelled))
-    sample = [labelled[index] for index in chosen[: min(_TRAIN_SAMPLE, len(validation))]]
     encoder = Encoder(config, words, vectors)
     augmenters = (negatives, decoys, variation, layouts)
     return TrainingData(

@@ -28,12 +28,14 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_TRAIN_SAMPLE = 1000
 _SURELY_ABSENT = 0.1  # A near miss is validated on if the teacher gives its spans less than this.
 
 
 class LabelledData(NamedTuple):
     training: list[Example]
     validation: list[Example]
+    train_sample: list[Example]  # It is scored beside validation, to show overfitting.
     near_misses: list[Example]  # These are model-labelled, and on validation's passages.
 
 
@@ -64,17 +66,24 @@ def labelled_data(config: Config, sources: "Sources", cache: Path) -> LabelledDa
 
     near_misses = []
     if config.no_answer:
-        gold = {(x.question, x.passage) for x in validation}
+        asked = {(x.question, x.passage) for x in validation}
         near_misses = [
             x
             for x in added
             if x.passage in held
             and answer_share(x.soft_label) < _SURELY_ABSENT
-            and (x.question, x.passage) not in gold
+            and (x.question, x.passage) not in asked
         ]
-    chosen = np.random.default_rng(0).permutation(len(near_misses))[: len(validation)]
     training = _usable(examples, sources.train_file, config)
-    return LabelledData(training, validation, [near_misses[n] for n in chosen])
+    gold = [example for example in training if not example.is_model_labelled]
+    if len(gold) < len(training):
+        training += gold * (config.gold_repeats - 1)
+    sample = _some(gold or training, min(_TRAIN_SAMPLE, len(validation)))
+    return LabelledData(training, validation, sample, _some(near_misses, len(validation)))
+
+
+def _some(examples: Sequence[Example], count: int) -> list[Example]:
+    return [examples[n] for n in np.random.default_rng(0).permutation(len(examples))[:count]]
 
 
 def _read_labels(paths: Sequence[Path], examples: Sequence[Example]) -> list[Example]:

@@ -36,7 +36,8 @@ from spanreader.preprocessing.examples import read_examples
 from spanreader.preprocessing.files import reporting_read_errors
 from spanreader.preprocessing.vectors.building import built_vectors
 from spanreader.preprocessing.vectors.shipped import shipped_vectors_file
-from spanreader.training.data import Sources, prepare_data
+from spanreader.training.data import Sources
+from spanreader.training.labelled import labelled_data
 from spanreader.training.run_folder import RunFolder, load_history
 from spanreader.training.trainer import train_reader
 
@@ -178,7 +179,7 @@ class Job:
         sources = Sources(
             self.train_file, None, self.validation_file, own_words, teacher, files.columns
         )
-        data = prepare_data(experiment.config, sources, storage.cache_folder(self.cache_dir))
+        data = labelled_data(experiment.config, sources, storage.cache_folder(self.cache_dir))
 
         def reader(glove: Path | None = None) -> Network:
             attention = named_attention(experiment.recipe.get("attention_class"))

@@ -7,6 +7,7 @@ The hardest is its own passage without the sentence that answers it.
 import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -57,8 +58,9 @@ class Negatives:
                     -weighted[rows[words[rows] == asked]].sum(axis=0), kind="stable"
                 )
                 held = [text.casefold() for text in example.answers or [example.passage.strip()]]
-                free = [n for n in ranked.tolist() if not any(x in folded[n] for x in held)]
-                chosen = free[:_HARD] + random.permutation(free[_HARD:])[:_ORDINARY].tolist()
+                hard = _lacking(held, folded, ranked, _HARD)
+                drawn = _lacking(held, folded, random.permutation(ranked), _HARD + _ORDINARY)
+                chosen = hard + [n for n in drawn if n not in hard][:_ORDINARY]
                 found[number] = [stretches[n] for n in chosen]
                 if withheld := self._without_the_answer(example, size):
                     found[number] += [withheld] * _WITHHELD
@@ -132,3 +134,11 @@ class Negatives:
         )
         start = max(0, min(int(centre - random.integers(size)), len(passage) - size))
         return passage[start : start + size]
+
+
+def _lacking(
+    answers: Sequence[str], texts: Sequence[str], order: np.ndarray, count: int
+) -> list[int]:
+    """The numbers of the first texts, in this order, that hold none of the answers."""
+    free = (n for n in order.tolist() if not any(map(texts[n].__contains__, answers)))
+    return list(islice(free, count))

@@ -94,6 +94,9 @@ def test_labels_soften_and_add_questions_but_never_on_a_held_out_passage(tmp_pat
     added = [(x.question, x.passage, x.answers) for x in data.training[len(plain.training) :]]
     assert added == [("Why?", kept.passage, ()), ("From?", PASSAGE, ("Old Bergen",))]
     assert [(x.question, x.passage) for x in data.near_misses] == [("Why?", held.passage)]
+    repeating = config.replace(gold_repeats=3)
+    repeated = labelled_data(repeating, Sources(train_file, None, labels=[file]), tmp_path)
+    assert len(repeated.training) == 3 * len(plain.training) + 2
     with pytest.raises(UserError, match="labels the questions of another file"):
         read_examples(file)
     with pytest.raises(UserError, match="holds no soft labels"):
