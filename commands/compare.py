@@ -2,8 +2,9 @@
 
 spanreader compare A B --data_file=dev-v1.1.json --report=differences.html
 
-A and B are each a predictions file, a run or saved reader, or a record (its folder, or the name of
-one of ours). Seeds of one system are joined by commas or by a quoted pattern: "runs/gru-seed-*".
+A and B are each a predictions file, any reader (a run, a file, a name or hf://owner/name), or a
+record (its folder, or the name of one of ours). Seeds of one system are joined by commas or by a
+quoted pattern: "runs/gru-seed-*".
 """
 
 import glob
@@ -17,19 +18,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from spanreader import runtime
+from spanreader import hub, runtime
 from spanreader.commands.base import Command
 from spanreader.commands.data_flags import add_data_flags, data_options, find_data_file
-from spanreader.errors import UserError
+from spanreader.errors import UserError, option
 from spanreader.evaluation.comparison import compare
 from spanreader.evaluation.predictions import Prediction, read_predictions
 from spanreader.evaluation.report import write_report
-from spanreader.evaluation.scoring import best_answers, read_scorable, score_texts
-from spanreader.evaluation.system import System
-from spanreader.experiments.study.records import RECORD_FILE, RESULTS, read_record, read_spans
+from spanreader.evaluation.scoring import best_answers, read_scorable
+from spanreader.evaluation.system import System, score_predictions
+from spanreader.experiments.study.records import RECORD_FILE, RESULTS, read_answers, read_record
+from spanreader.inference.locating import reader_files
 from spanreader.inference.reader import Reader, files_read
-from spanreader.inference.saved import SHIPPED, files_of, find_reader
-from spanreader.inference.search import Answer
+from spanreader.inference.saved import SHIPPED, TRAINED_NAMES
 from spanreader.outputs import check_outputs, printable
 from spanreader.preprocessing.examples import Example
 from spanreader.storage import PathLike
@@ -37,6 +38,7 @@ from spanreader.storage import PathLike
 log = logging.getLogger(__name__)
 
 Source = Reader | PathLike
+_Seed = Reader | Path | str  # A str is the name of a reader that has no path of the user's.
 
 
 def compare_systems(
@@ -62,14 +64,13 @@ def compare_systems(
     check_outputs({"report": report}, {"data_file": data_file}, _files(sides))
     examples = read_scorable(data_file, columns, score_anyway)
 
-    def predictions(seed: Reader | Path) -> Sequence[Prediction]:
-        if not isinstance(seed, Path):
-            return best_answers(seed, examples)
-        if _is_record(seed):
-            return _recorded_answers(seed, examples, data_file)
-        if _is_reader(seed):
-            return best_answers(Reader.load(seed, attention=attention, threads=threads), examples)
-        return read_predictions(seed, examples, data_file)
+    def predictions(seed: _Seed) -> Sequence[Prediction]:
+        if isinstance(seed, Path) and not _is_reader(seed):
+            read = _recorded_answers if _is_record(seed) else read_predictions
+            return read(seed, examples, data_file)
+        if isinstance(seed, Path | str):
+            seed = Reader.load(seed, attention=attention, threads=threads)
+        return best_answers(seed, examples)
 
     systems = [
         System.of(", ".join(seeds), examples, {name: predictions(x) for name, x in seeds.items()})
@@ -80,9 +81,9 @@ def compare_systems(
     return compare(*systems)
 
 
-def _seeds(side: Source | Sequence[Source]) -> dict[str, Reader | Path]:
+def _seeds(side: Source | Sequence[Source]) -> dict[str, _Seed]:
     """By name. Every path is checked here, before any reader runs."""
-    seeds: dict[str, Reader | Path] = {}
+    seeds: dict[str, _Seed] = {}
     sources = [side] if isinstance(side, str) or not isinstance(side, Sequence) else side
     for number, source in enumerate(sources, start=1):
         if isinstance(source, str | os.PathLike):
@@ -94,35 +95,36 @@ def _seeds(side: Source | Sequence[Source]) -> dict[str, Reader | Path]:
     return seeds
 
 
-def _find(given: str) -> dict[str, Path]:
+def _find(given: str) -> dict[str, Path | str]:
     """A path that exists is itself, whatever commas or stars it holds."""
     path = Path(given).expanduser()
     if not given.strip():
         raise UserError("The name of a system or a seed is empty. Give a path.")
+    found: dict[str, Path | str]
     if path.exists():
         found = {given: path}
     elif "," in given:
         return {name: x for part in given.split(",") for name, x in _find(part.strip()).items()}
-    elif given == SHIPPED:
-        found = {given: find_reader(SHIPPED)}
+    elif given.startswith(hub.PREFIX):
+        found = {given: given}
     else:
         found = {name: Path(name) for name in sorted(glob.glob(str(path)))}
         ours = sorted(glob.glob(f"{path}/{RECORD_FILE}", root_dir=RESULTS))
         found = found or {str(Path(file).parent): (RESULTS / file).parent for file in ours}
+        found = found or ({given: given} if given in (SHIPPED, *TRAINED_NAMES) else {})
     if not found:
         raise UserError(f"{given} is no predictions file, run, reader or record. Check the path.")
-    for each in filter(_is_reader, found.values()):
-        find_reader(each)
+    _files([found])  # This refuses a folder that holds no reader.
     return found
 
 
-def _files(sides: Sequence[Mapping[str, Reader | Path]]) -> list[Path]:
+def _files(sides: Sequence[Mapping[str, _Seed]]) -> list[Path]:
     files: list[Path] = []
     for seed in (seed for seeds in sides for seed in seeds.values()):
-        if isinstance(seed, Path):
-            files += files_of(seed) if _is_reader(seed) else [seed, *seed.glob("*.json*")]
+        if isinstance(seed, Path) and not _is_reader(seed):
+            files += [seed, *seed.glob("*.json*")]
         else:
-            files += files_read(seed)
+            files += reader_files(seed) if isinstance(seed, Path | str) else files_read(seed)
     return files
 
 
@@ -136,22 +138,19 @@ def _is_reader(path: Path) -> bool:
 
 def _recorded_answers(
     folder: Path, examples: Sequence[Example], data_file: PathLike
-) -> list[Answer]:
+) -> list[Prediction]:
     """A record holds only offsets, so its own score shows whether they are into this file."""
-    record, spans = read_record(folder), read_spans(folder)
-    if len(spans) == len(examples):
-        answers = [
-            Answer(example.passage[start:end], start, end, score=0.0)
-            for example, (start, end) in zip(examples, spans, strict=True)
-        ]
-        f1 = score_texts(examples, [answer.text or None for answer in answers])["f1"]
-        if math.isclose(f1, record["scores"]["dev"][record["main"]]["f1"]):
+    record = read_record(folder)
+    recorded = record["scores"]["dev"][record["main"]]["f1"]
+    answers = read_answers(folder, [example.passage for example in examples])
+    if answers and math.isclose(100 * score_predictions(examples, answers)[:, 1].mean(), recorded):
+        if "predictions" not in record.get("source", {}):
             rule = "separate argmax" if record["main"] == "argmax" else "span search"
             log.info("%s is a record, of answers by %s.", folder, rule)
-            return answers
+        return answers
     raise UserError(
-        f"The record {folder} was not scored on {data_file}. Give its own --data_file, of "
-        f"{len(spans):,} questions, or name its run folder."
+        f"The record {folder} was not scored on {data_file}. Give its own {option('data_file')}, "
+        "or name its run folder."
     )
 
 

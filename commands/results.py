@@ -26,7 +26,7 @@ def define_flags() -> Command:
 
 
 def results(command: Command) -> None:
-    from spanreader.experiments.study.presenting import study_results
+    from spanreader.experiments.presenting import study_results
     from spanreader.experiments.study.table_formats import markdown
 
     flags = command.flags

@@ -14,18 +14,40 @@ _BLOCK = 100  # resamples drawn at once, which bounds memory
 
 def with_intervals(examples: Sequence[Example], scores: np.ndarray) -> dict[str, Any]:
     """The means of `scores`, in percent, with their 95% intervals."""
-    intervals = _intervals(_resampled_means(examples, scores))
+    intervals = intervals_of(passage_totals(examples, scores))
     return {**summarize(scores), **intervals, "questions": len(examples)}
 
 
 def paired_test(examples: Sequence[Example], differences: np.ndarray) -> dict[str, Any]:
     """The mean of each question's difference in scores, with its interval and two-sided p-value."""
-    means = _resampled_means(examples, differences)
+    return _test(passage_totals(examples, differences))
+
+
+def passage_totals(examples: Sequence[Example], scores: np.ndarray) -> np.ndarray:
+    """A row for each passage: its sum of exact matches, its sum of F1, and its questions."""
+    numbers = {passage: n for n, passage in enumerate(dict.fromkeys(x.passage for x in examples))}
+    totals = np.zeros((len(numbers), 3))
+    np.add.at(totals, [numbers[x.passage] for x in examples], np.c_[scores, np.ones(len(scores))])
+    return totals
+
+
+def intervals_of(totals: np.ndarray) -> dict[str, list[float]]:
+    return _intervals(_resampled_means(totals))
+
+
+def paired_test_of(totals: np.ndarray, base_totals: np.ndarray) -> dict[str, Any]:
+    """`paired_test`, from two systems' `passage_totals` on one file."""
+    return _test(totals - base_totals * [1, 1, 0])
+
+
+def _test(totals: np.ndarray) -> dict[str, Any]:
+    means = _resampled_means(totals)
     # Gains and losses that cancel must tie with 0, whatever their rounding.
     signs = np.sign(means.round(9))
     tails = np.minimum((signs <= 0).sum(axis=0), (signs >= 0).sum(axis=0))
     exact_p, f1_p = np.minimum(1, 2 * (1 + tails) / (1 + RESAMPLES)).tolist()
-    (exact, f1), intervals = summarize(differences).values(), _intervals(means)
+    exact, f1 = (100 * totals[:, :2].sum(axis=0) / totals[:, 2].sum()).tolist()
+    intervals = _intervals(means)
     return {
         "f1_difference": f1,
         "f1_interval": intervals["f1_interval"],
@@ -36,11 +58,8 @@ def paired_test(examples: Sequence[Example], differences: np.ndarray) -> dict[st
     }
 
 
-def _resampled_means(examples: Sequence[Example], scores: np.ndarray) -> np.ndarray:
+def _resampled_means(totals: np.ndarray) -> np.ndarray:
     """(RESAMPLES, 2), in percent."""
-    numbers = {passage: n for n, passage in enumerate(dict.fromkeys(x.passage for x in examples))}
-    totals = np.zeros((len(numbers), 3))  # exact matches, F1, questions
-    np.add.at(totals, [numbers[x.passage] for x in examples], np.c_[scores, np.ones(len(scores))])
     random, shares = np.random.default_rng(0), np.full(len(totals), 1 / len(totals))
     sums = np.concatenate(
         [

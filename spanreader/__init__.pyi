@@ -5,7 +5,8 @@ from .errors import UserError as UserError
 from .evaluation.scoring import detail_rows as detail_rows
 from .evaluation.scoring import evaluate_predictions as evaluate_predictions
 from .evaluation.scoring import evaluate_reader as evaluate_reader
-from .experiments.study.presenting import study_results as study_results
+from .experiments.presenting import study_results as study_results
+from .experiments.study.figures import plot_curves as plot_curves
 from .experiments.study.running import run_study as run_study
 from .inference.attention import plot_attention as plot_attention
 from .inference.encoder import Encoder as Encoder
@@ -14,7 +15,6 @@ from .inference.search import Answer as Answer
 from .models.config import Config as Config
 from .models.presets import preset as preset
 from .models.span_model import build_model as build_model
-from .training.curves import plot_curves as plot_curves
 from .training.fine_tuning import fine_tuning_config as fine_tuning_config
 from .training.run_folder import load_history as load_history
 from .training.trainer import train_reader as train_reader

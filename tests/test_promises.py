@@ -14,7 +14,6 @@ import pytest
 import spanreader
 from spanreader import Reader, layers, load_history, preset, storage, train_reader
 from spanreader.__main__ import COMMANDS
-from spanreader.experiments.reproduction.tables import compare_runs
 from spanreader.models.presets import PRESETS
 from tests.helpers import ROOT, assert_close, checkpoint
 
@@ -47,7 +46,7 @@ def test_a_reader_of_a_later_format_gives_its_old_answers(name):
 
 def test_a_run_of_format_1_shows_its_history():
     assert [row["step"] for row in load_history(FORMAT_1 / "run")] == [30, 60]
-    assert compare_runs([FORMAT_1 / "run"])[1][1] == EXPECTED["validation"]
+    assert spanreader.study_results(FORMAT_1 / "run").table()[1][1] == EXPECTED["validation"]
     assert len(spanreader.plot_curves(FORMAT_1 / "run").axes[0].lines) == 2
 
 

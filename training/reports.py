@@ -16,7 +16,7 @@ def write_reports(folder: RunFolder, history: History) -> None:
         from spanreader.training.curves import plot_histories
 
         with storage.replacing(folder.curves_file) as partial:
-            plot_histories({folder.path.resolve().name: history}).savefig(partial)
+            plot_histories({folder.path.resolve().name: [history]}).savefig(partial)
     _write_events(folder, history)
 
 

@@ -1,268 +1,187 @@
-"""The project's own tables, from its records with their labels."""
+"""The project's own tables. Each is a choice of runs and of columns."""
 
-import itertools
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from spanreader.experiments.reproduction.ablations import recorded_ablations, seed_spread, verdict
-from spanreader.experiments.reproduction.published import (
-    ENSEMBLES,
-    KING,
-    PAPERS,
-    PUBLISHED,
-    SHARIFZADEH,
-    SHIPPED,
-    scoring_of,
+from spanreader.experiments import published
+from spanreader.experiments.reproduction import selecting
+from spanreader.experiments.study.records import WITH_WORDS, WITHOUT_WORDS, Record, Records, stages
+from spanreader.experiments.study.table_formats import Table
+from spanreader.experiments.study.tables import (
+    DEV,
+    Column,
+    count,
+    interval,
+    name,
+    published_pair,
+    runs_table,
+    score,
+    table,
 )
-from spanreader.experiments.study.collecting import collect_records
-from spanreader.experiments.study.records import (
-    WITH_WORDS,
-    WITHOUT_WORDS,
-    Record,
-    Records,
-    whole_history,
-)
-from spanreader.experiments.study.table_formats import Table, from_rows
-from spanreader.experiments.study.tables import runs_table
-from spanreader.experiments.study.variants import fold
-from spanreader.storage import PathLike
+from spanreader.experiments.study.variants import Variant, fold
+from spanreader.models.config import Config
+from spanreader.models.settings import Role, settings_of
 
-# After the papers: each report's own model, the first one's baseline, and the shipped reader.
-_HEADLINE = (*PAPERS, "sos", "baseline", "bigru_bilstm", SHIPPED)
+_TRAINED = "_trained"  # The entry of a trained reader in the package has this after its name.
 
 
 def record_tables(records: Records) -> dict[str, Table]:
     """Those that have a row."""
-    runs = _main_runs(records)
+    variants = fold(records)
+    runs = selecting.main_runs(variants)
+
+    def training(each: Variant) -> str:
+        changes = selecting.changes_from_preset(each)
+        network = {setting.name for setting in settings_of(Config) if setting.role is Role.NETWORK}
+        epochs = sum(stage["history"][-1]["epoch"] for stage in stages(each.runs[0], records))
+        whose = "Ours" if changes or each["row"] not in published.PUBLISHED else "The paper's"
+        is_altered = each["row"] in published.REPORTS and changes & network
+        return f"{whose}, {round(epochs, 1):g} epochs" + ", another network" * bool(is_altered)
+
+    def time(each: Variant) -> str:
+        return " + ".join(map(_minutes_and_machine, stages(each.runs[0], records)))
+
+    headline: dict[str, Column] = {
+        "Model": lambda each: published.TITLES[each["row"]],
+        "Published": _published,
+        "Measured": _scored_alike,
+        "Training": training,
+        "Vectors": _vectors,
+        "Command": lambda each: f"spanreader reproduce {each['entry']} --results_dir=again",
+    }
+    dev: dict[str, Column] = {
+        "Experiment": name,
+        "Published": _published,
+        "Ours, scored alike": lambda each: _published(each) and _scored_alike(each),
+        "Scored by": lambda each: _published(each) and published.scoring_of(each["row"]),
+        "Separate argmax": score("dev", "argmax"),
+        "Argmax F1, 95% interval": interval("argmax"),
+        "Span search": score("dev", "search"),
+        "Search F1, 95% interval": interval("search"),
+        "Vectors": _vectors,
+        "Parameters": count("parameters"),
+        "Training time": time,
+    }
+    papers: dict[str, Column] = {
+        "Run": name,
+        "Published": _published,
+        "Measured": score("dev"),
+        "95% interval of F1": interval(),
+        "Training": training,
+        "Vectors": _vectors,
+        "With vectors for dev's words": score(WITH_WORDS),
+        "Without vectors for dev's words": score(WITHOUT_WORDS),
+        "Training time": time,
+    }
+    trained: dict[str, Column] = {
+        "Reader": lambda each: each.name.removesuffix(_TRAINED),
+        "Dev F1 / EM by span search": score("dev", "search"),
+        "95% interval of F1": interval("search"),
+        **{key: (dev | papers)[key] for key in ("Vectors", "Parameters", "Training time")},
+    }
+    splits: dict[str, Column] = {
+        "Experiment": name,
+        "Train sample": score("train", "argmax"),
+        "Validation": score("validation", "argmax"),
+        "Dev": score("dev", "argmax"),
+        "Steps": count("steps"),
+        "Batch": lambda each: str(each.settings["batch_size"]),
+        "Vectors": _vectors,
+    }
     tables = {
-        "dev": dev_table(runs),
-        "headline": headline_table(runs),
-        "papers": papers_table(runs),
-        "ensembles": ensembles_table(records),
-        "splits": splits_table(runs),
-        "ablations": ablation_table(records),
-        "pieces": pieces_table(records),
-        "trials": runs_table(fold(_open_trials(records))),
+        "dev": table(runs, dev),
+        "headline": table(selecting.best_of_rows(variants, list(published.TITLES)), headline),
+        "papers": table([each for each in runs if each["row"] in published.PAPERS], papers),
+        "trained": table([each for each in runs if each.name.endswith(_TRAINED)], trained),
+        "ensembles": _ensembles(variants),
+        "splits": table(runs, splits),
+        "ablations": _ablations(variants),
+        "pieces": _pieces(variants),
+        "trials": runs_table([each for each in variants if each["trial"] and each["row"]]),
     }
-    return {name: table for name, table in tables.items() if table[1:]}
+    return {key: rows for key, rows in tables.items() if rows[1:]}
 
 
-def compare_runs(run_dirs: Sequence[PathLike]) -> Table:
-    return runs_table(fold(collect_records(run_dirs)))
+def _ensembles(variants: Sequence[Variant]) -> Table:
+    """Ours stand above the papers' ensembles, each of which is of one network."""
 
+    def best_member(ensemble: Variant) -> str:
+        members = [each for each in variants if each.name in ensemble["members"]]
+        best = max(members, key=lambda each: each.mean("dev", "search"), default=None)
+        return score("dev", "search")(best) if best else ""
 
-def headline_table(runs: Records) -> Table:
-    """Each row's best run on validation, scored as its source was."""
-    return from_rows(
-        [
-            {
-                "Run": name,
-                "Published F1 / EM": _published(record),
-                "Ours": _scored_alike(record),
-                "Scored by": scoring_of(record["row"]),
-                "Vectors": _vectors(record),
-                "Minutes": _minutes(record, runs),
-            }
-            for name, record in best_of_rows(runs, _HEADLINE).items()
-        ]
-    )
-
-
-def best_of_rows(records: Records, rows: Sequence[str]) -> dict[str, Record]:
-    def validation(name: str) -> float:
-        return float(records[name]["scores"]["validation"][records[name]["main"]]["f1"])
-
-    tries = (
-        [name for name, x in _main_runs(records).items() if x.get("row") == row] for row in rows
-    )
-    return {(best := max(names, key=validation)): records[best] for names in tries if names}
-
-
-def papers_table(runs: Records) -> Table:
-    """By span search."""
-    rows = []
-    for name, record in runs.items():
-        if record.get("row") in PAPERS:
-            scores = {part: each.get("search") for part, each in record["scores"].items()}
-            built = WITHOUT_WORDS in scores
-            rows.append(
-                {
-                    "Run": name,
-                    "Published F1 / EM": _published(record),
-                    "Ours": _pair(scores["dev"]),
-                    "95% interval of F1": _interval(scores["dev"]),
-                    "With dev's words": _pair(scores.get("dev" if built else WITH_WORDS)),
-                    "Without them": _pair(scores[WITHOUT_WORDS if built else "dev"]),
-                    "Vectors": _vectors(record),
-                    "Epochs": f"{whole_history(record, runs)[-1]['epoch']:.1f}",
-                    "Minutes": _minutes(record, runs),
-                    "On": _machine(record),
-                }
-            )
-    if not any(row["With dev's words"] for row in rows):  # then it only repeats "Ours"
-        rows = [row | {"Without them": ""} for row in rows]
-    return from_rows(rows)
-
-
-def ensembles_table(records: Records) -> Table:
-    """By span search, above the papers' ensembles, each of which is of one network."""
-    rows = []
-    for name, record in records.items():
-        if "members" in record and records.keys() >= set(record["members"]):
-            members = [records[member] for member in record["members"]]
-            dev, *alone = (each["scores"]["dev"]["search"] for each in (record, *members))
-            rows.append(
-                {
-                    "Ensemble": name,
-                    "Dev F1 / EM": _pair(dev),
-                    "95% interval of F1": _interval(dev),
-                    "Best member": _pair(max(alone, key=lambda scores: scores["f1"])),
-                    "Members": ", ".join(record["members"]),
-                    "Weights": "By validation" if record.get("weights") else "Equal",
-                    "Vectors": "; ".join(dict.fromkeys(map(_vectors, members))),
-                }
-            )
-    published = [
-        {"Ensemble": f"{row} (published)", "Dev F1 / EM": "{:g} / {:g}".format(*scores)}
-        for row, scores in ENSEMBLES.items()
+    columns: dict[str, Column] = {
+        "Ensemble": name,
+        DEV: score("dev"),
+        "95% interval of F1": interval(),
+        "Best member": best_member,
+        "Members": lambda each: ", ".join(each["members"]),
+    }
+    theirs = [
+        {"Ensemble": f"{row} (published)", DEV: published_pair(scores)}
+        for row, scores in published.ENSEMBLES.items()
     ]
-    return from_rows(rows and rows + published)
+    ours = [each for each in variants if each["members"]]
+    return table(ours, columns, theirs if ours else ())
 
 
-def dev_table(runs: Records) -> Table:
-    """Sharifzadeh's rows compare by the first reference; the other columns take the best of all."""
-    rows = []
-    for name, record in runs.items():
-        dev = record["scores"]["dev"]
-        rows.append(
-            {
-                "Experiment": name,
-                "Published": _published(record),
-                "Ours, scored alike": _scored_alike(record) if _published(record) else "",
-                "Scored by": scoring_of(record["row"]) if _published(record) else "",
-                "Separate argmax": _pair(dev["argmax"]),
-                "Argmax F1, 95% interval": _interval(dev["argmax"]),
-                "Span search": _pair(dev["search"]),
-                "Search F1, 95% interval": _interval(dev["search"]),
-                "Vectors": _vectors(record),
-                "Parameters": f"{record['parameters']:,}",
-                "Minutes": _minutes(record, runs),
-                "On": _machine(record),
-            }
-        )
-    return from_rows(rows)
-
-
-def splits_table(runs: Records) -> Table:
-    """By separate argmax, as in the first report's Table 1."""
-    parts = ("train", "validation", "dev")
-    rows = [["Experiment", "Train sample", "Validation", "Dev", "Steps", "Batch", "Vectors"]]
-    for name, record in runs.items():
-        scores = [_pair(record["scores"][part]["argmax"]) for part in parts]
-        sizes = [f"{record['steps']:,}", str(record["config"]["batch_size"])]
-        rows.append([name, *scores, *sizes, _vectors(record)])
-    return rows
-
-
-def ablation_table(records: Records) -> Table:
-    """Each change beside the claim that it tests. Verdicts go by separate argmax on dev."""
-    header = "Experiment|Change|The report|Dev F1 / EM|F1 difference|With span search"
-    rows = [[*header.split("|"), "Spread of seeds", "Verdict", "Vectors"]]
-    spread = seed_spread(records)
-    for ablation in recorded_ablations(records):
-        experiment = ablation.experiment
-        gains = [ablation.gain("dev", rule) for rule in ("argmax", "search")]
-        rows.append(
-            [
-                experiment.name,
-                ablation.change,
-                experiment.claim,
-                _pair(ablation.record["scores"]["dev"]["argmax"]),
-                *(f"{gain:+.1f}" for gain in gains),
-                "" if spread is None else f"{spread:.1f}",
-                verdict(experiment.predicts, gains[0], spread),
-                _vectors(ablation.record),
-            ]
-        )
-    return rows
-
-
-def pieces_table(records: Records) -> Table:
-    """Validation scores by span search, under the run that they were changed from."""
-
-    def row(name: str, change: str = "", gain: str = "") -> list[str]:
-        sizes = [f"{records[name][key]:,}" for key in ("steps", "parameters")]
-        scores = _pair(records[name]["scores"]["validation"]["search"])
-        return [name, change, scores, gain, *sizes, _vectors(records[name])]
-
-    rows = [
-        "Experiment|Change|Validation F1 / EM|F1 difference|Steps|Parameters|Vectors".split("|")
-    ]
-    trials = recorded_ablations(records, trials=True)
-    for base, changed in itertools.groupby(trials, lambda x: str(x.experiment.against)):
-        rows.append(row(base))
-        rows += [
-            row(x.experiment.name, x.change, f"{x.gain('validation', 'search'):+.1f}")
-            for x in changed
-        ]
-    return rows
-
-
-def _open_trials(records: Records) -> dict[str, Record]:
-    """The trials that the table of pieces does not show."""
-    bases = {x.get("against") for x in records.values() if x.get("trial")}
-    return {
-        name: record
-        for name, record in records.items()
-        if record.get("trial") and not record["against"] and name not in bases
+def _ablations(variants: Sequence[Variant]) -> Table:
+    """Each change stands beside the claim that it tests. Verdicts go by separate argmax on dev."""
+    noise = selecting.noise(variants)
+    columns: dict[str, Column] = {
+        "Experiment": name,
+        "Change": selecting.change,
+        "The report": lambda each: each["claim"] or "",
+        DEV: score("dev", "argmax"),
+        "F1 difference": _gain("dev", "argmax"),
+        "With span search": _gain("dev", "search"),
+        "Verdict": lambda each: selecting.verdict(
+            each["predicts"], selecting.gain(each, "dev", "argmax"), noise
+        ),
+        "Vectors": _vectors,
     }
+    return table(selecting.ablations(variants), columns)
 
 
-def _main_runs(records: Records) -> dict[str, Record]:
-    """All but ablations and the trials that were not chosen, with each row's tries together."""
-    chosen = {each["variant"] for each in fold(_open_trials(records)) if each.chosen}
-    runs = {
-        name: x
-        for name, x in records.items()
-        if "config" in x and (x["variant"] in chosen if x.get("trial") else not x.get("against"))
+def _pieces(variants: Sequence[Variant]) -> Table:
+    """Validation scores of short trials, under the run that they were changed from."""
+    changed = selecting.ablations(variants, trials=True)
+    columns: dict[str, Column] = {
+        "Experiment": name,
+        "Change": selecting.change,
+        "Validation F1 / EM": score("validation", "search"),
+        "F1 difference": _gain("validation", "search"),
+        "Steps": count("steps"),
+        "Parameters": count("parameters"),
+        "Vectors": _vectors,
     }
-    places = {row: place for place, row in enumerate(PUBLISHED)}
-    return dict(sorted(runs.items(), key=lambda x: places.get(x[1].get("row", ""), len(places))))
+    bases = [each for each in variants if any(each is other.base for other in changed)]
+    return table([*bases, *changed], columns)
 
 
-def _scored_alike(record: Record) -> str:
-    dev, row = record["scores"]["dev"], record["row"]
-    if row in SHARIFZADEH:
-        return _pair(dev["argmax"]["first_reference"])
-    return _pair(dev["argmax" if row in KING else "search"])
+def _gain(part: str, rule: str) -> Column:
+    return lambda each: f"{selecting.gain(each, part, rule):+z.1f}" if each.base else ""
 
 
-def _vectors(record: Record) -> str:
-    name = re.sub(r"(\.txt|\.gz)+$", "", record["vectors"])
-    name = name.replace(".zip", f".{record['config']['glove_size']}d")
-    stands_in = "vectors" in record.get("recipe", {}) and record.get("row") in PAPERS
-    return f"{name}, a stand-in for the paper's" if stands_in else name
+def _published(variant: Variant) -> str:
+    return published_pair(published.PUBLISHED.get(variant["row"]))
 
 
-def _minutes(record: Record, runs: Records) -> str:
-    return f"{whole_history(record, runs)[-1]['minutes']:.0f}"
+def _scored_alike(variant: Variant) -> str:
+    """The score by the rule that the row's source used."""
+    if variant["row"] in published.SHARIFZADEH:
+        (first, *_) = variant.scores("dev", "first_reference", "argmax")
+        return published_pair((first["f1"], first["exact_match"]))
+    return score("dev", "argmax" if variant["row"] in published.KING else "search")(variant)
 
 
-def _machine(record: Record) -> str:
-    maker_and_line = record["hardware"].replace("(R)", "").split()[:2]
-    narrow = ", AVX2" if "(avx2)" in record["hardware"] else ""  # and nothing wider
-    return f"{record['cores']} x {' '.join(maker_and_line)}{narrow}"
+def _vectors(variant: Variant) -> str:
+    file = re.sub(r"(\.txt|\.gz|\.npz)+$", "", variant["vectors"])
+    return file.replace(".zip", f".{variant.settings['glove_size']}d")
 
 
-def _interval(scores: Mapping[str, Any]) -> str:
-    return "{:.1f} to {:.1f}".format(*scores["f1_interval"])
-
-
-def _published(record: Record) -> str:
-    published = PUBLISHED.get(record.get("row", ""))
-    return "{:g} / {:g}".format(*published) if published else ""
-
-
-def _pair(scores: Mapping[str, Any] | None) -> str:
-    return f"{scores['f1']:.1f} / {scores['exact_match']:.1f}" if scores else ""
+def _minutes_and_machine(record: Record) -> str:
+    maker_and_line = " ".join(record["hardware"].replace("(R)", "").split()[:2])
+    only_avx2 = " with AVX2" if "(avx2)" in record["hardware"] else ""
+    machine = record.get("gpu") or f"{record['cores']} x {maker_and_line}{only_avx2}"
+    return f"{record['minutes']:.0f} min on {machine}"

@@ -15,11 +15,11 @@ from spanreader.training.schedule import Budget
 log = logging.getLogger(__name__)
 
 
-def labelled(study: Study, records: Records) -> dict[str, Record]:
-    """In the study's order, and with its present labels, which may change with no new run."""
-    labels = {run.name: run.labels for run in study.runs}
+def retagged(study: Study, records: Records) -> dict[str, Record]:
+    """The records in the study's order, and with the tags that it gives them now."""
+    tags = {name: each.tags for name, each in study.declared.items()}
     names = dict.fromkeys(name for name in [*study.declared, *records] if name in records)
-    return {name: records[name] | labels.get(name, {}) for name in names}
+    return {name: {"variant": name} | records[name] | tags.get(name, {}) for name in names}
 
 
 def current(study: Study, records: Records) -> dict[str, Record]:
@@ -27,7 +27,7 @@ def current(study: Study, records: Records) -> dict[str, Record]:
     found = {name: records[name] for name, reason in reasons.items() if not reason}
     if records and (stale := [f"{name} ({why})" for name, why in reasons.items() if why]):
         log.warning("Not recorded as now declared, and so left out: %s.", ", ".join(stale))
-    return labelled(study, found)
+    return retagged(study, found)
 
 
 def collect_records(paths: Iterable[storage.PathLike]) -> dict[str, Record]:

@@ -1,4 +1,4 @@
-"""The runs and ensembles that a study file declares. `experiments.toml` is the project's own."""
+"""The runs, ensembles and finished systems that a study file declares."""
 
 import graphlib
 import itertools
@@ -9,9 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from spanreader.errors import UserError, naming_flags, option
-from spanreader.experiments.reproduction.published import PUBLISHED, REPORTS
+from spanreader.experiments.published import PUBLISHED, REPORTS
 from spanreader.experiments.study.records import RESULTS
-from spanreader.experiments.study.study_file import CLASS_KEYS, Entry, nearest, read_entries
+from spanreader.experiments.study.study_file import (
+    CLASS_KEYS,
+    OURS,
+    UNTRAINED,
+    Entry,
+    nearest,
+    read_entries,
+)
 from spanreader.models.config import Config
 from spanreader.models.presets import PRESETS, preset
 from spanreader.preprocessing.formats.columns import Columns
@@ -19,7 +26,6 @@ from spanreader.storage import PathLike
 from spanreader.training.fine_tuning import fine_tuning_config
 from spanreader.training.schedule import Budget
 
-OURS = Path(__file__).parents[1] / "experiments.toml"
 READER_KEYS = ("init_from", "teacher")
 _SHIPPED_WIDTH = 200
 
@@ -86,17 +92,41 @@ class Experiment:
         return None
 
     @property
-    def labels(self) -> dict[str, Any]:
-        """Its place in the tables."""
-        keys = ("entry", "variant", "swept", "row", "against", "trial")
+    def tags(self) -> dict[str, Any]:
+        """What places it in the tables. They may change without a new run."""
+        keys = ("entry", "variant", "swept", "row", "against", "trial", "claim", "predicts")
         return {key: getattr(self, key) for key in keys}
 
 
 @dataclass(frozen=True)
-class Ensemble:
+class Untrained:
+    """An entry that is only scored."""
+
     name: str
+    files: Files
+    against: str | None
+    row: str | None
+
+    @property
+    def tags(self) -> dict[str, Any]:
+        return {"entry": self.name, "variant": self.name, "row": self.row, "against": self.against}
+
+
+@dataclass(frozen=True)
+class Ensemble(Untrained):
     members: list[str]
     weighted: bool  # by validation F1
+
+
+@dataclass(frozen=True)
+class Finished(Untrained):
+    """A system that was made elsewhere."""
+
+    kind: str  # "reader", for all that `Reader.load` opens, or "predictions"
+    source: str
+
+
+Declared = Experiment | Ensemble | Finished
 
 
 class Study:
@@ -111,7 +141,7 @@ class Study:
 
         self._entries, self._given = read_entries(self.file), files
         self._names = {x: [run for run, *_ in self._runs(x)] for x in self._entries}
-        self.declared: dict[str, Experiment | Ensemble] = {}
+        self.declared: dict[str, Declared] = {}
         for entry in self._entries:
             try:
                 with naming_flags(False):
@@ -145,8 +175,14 @@ class Study:
         """What must be finished first."""
         if isinstance(each := self.declared[name], Ensemble):
             return each.members
+        if isinstance(each, Finished):
+            return []
         sources = (each.recipe.get(key) for key in READER_KEYS)
-        return [source for source in sources if source in self.declared]
+        return [source for source in sources if source and self.trains(source)]
+
+    def trains(self, name: str) -> bool:
+        """Whether the name is that of one of this study's runs."""
+        return isinstance(self.declared.get(name), Experiment)
 
     def beside(self, name: str) -> str:
         """The file of that name beside the study, if there is one."""
@@ -155,7 +191,7 @@ class Study:
 
     def _runs(self, name: str) -> Iterator[tuple[str, str, dict[str, Any], int]]:
         """Each run's name, variant, point of the grid, and seed."""
-        entry = self._entries[name] if "members" not in self._entries[name] else {"grid": {}}
+        entry = self._entries[name] if _trains(self._entries[name]) else {"grid": {}}
         for values in itertools.product(*entry["grid"].values()):
             swept = dict(zip(entry["grid"], values, strict=True))
             variant = "-".join([name, *(f"{key}={x}".lower() for key, x in swept.items())])
@@ -164,21 +200,16 @@ class Study:
 
     def _declare(self, name: str) -> None:
         entry = self._entries[name]
-        if "members" in entry:
-            members = [run for member in entry["members"] for run in self.named(member)]
-            homes = [self._entries[x] for x, runs in self._names.items() if {*runs} & {*members}]
-            if any("members" in home for home in homes):
-                raise UserError("members names an ensemble. Name the runs in it.")
-            if len({self._files(home).data_file for home in homes}) > 1:
-                raise UserError("members are scored on different files. Give them one data_file.")
-            self.declared[name] = Ensemble(name, members, entry.get("weighted", False))
+        against = None if entry.get("against") == name else entry.get("against")
+        if against is not None and against not in self._entries:
+            remedy = nearest(against, self._entries)
+            raise UserError(f"against names no entry {against!r}. {remedy}")
+        if not _trains(entry):
+            self.declared[name] = self._untrained(name, entry, against)
             return
-        if (against := entry.get("against", name)) not in self._entries:
-            raise UserError(
-                f"against names no entry {against!r}. {nearest(against, self._entries)}"
-            )
-        keys = {"about_minutes", "evaluations", "dev_words", "against", "claim", "predicts"}
+        keys = {"about_minutes", "evaluations", "dev_words", "claim", "predicts"}
         optional: Entry = {key: entry[key] for key in entry.keys() & keys} | {
+            "against": against,
             "row": entry.get("row", name if self.is_ours and name in PUBLISHED else None),
             "trial": entry.get("trial", False) or bool(entry["grid"]),
         }
@@ -193,14 +224,29 @@ class Study:
                 run, name, variant, swept, config, budget, files, main, recipe, **optional
             )
 
+    def _untrained(self, name: str, entry: Entry, against: str | None) -> Ensemble | Finished:
+        common = (name, self._files(entry), against, entry.get("row"))
+        if "members" not in entry:
+            if "reader" in entry:
+                return Finished(*common, "reader", self.beside(entry["reader"]))
+            return Finished(*common, "predictions", str(self._data_path(entry["predictions"])))
+        members = [run for member in entry["members"] for run in self.named(member)]
+        homes = [self._entries[x] for x, runs in self._names.items() if {*runs} & {*members}]
+        for kind in (kind for home in homes for kind in home.keys() & UNTRAINED):
+            raise UserError(f"members names {UNTRAINED[kind][0]}. Name entries that train.")
+        if len({self._files(home).data_file for home in homes}) > 1:
+            raise UserError("members are scored on different files. Give them one data_file.")
+        files = self._files(homes[0])
+        return Ensemble(name, files, against, None, members, entry.get("weighted", False))
+
     def _config(self, entry: Entry, settings: dict[str, Any]) -> Config:
         if entry.get("vectors") == "shipped":
             settings["glove_size"] = _SHIPPED_WIDTH
         if "preset" in entry:
             return preset(entry["preset"], **settings)
-        if "init_from" not in entry or entry["init_from"] in self._entries:
+        if "init_from" not in entry or self._reader(entry["init_from"]) is None:
             raise UserError('preset is missing. Add one, such as preset = "sos", or use like.')
-        return fine_tuning_config(self.beside(entry["init_from"]), **settings)
+        return fine_tuning_config(self.beside(str(self._reader(entry["init_from"]))), **settings)
 
     def _recipe(self, entry: Entry, config: Config) -> dict[str, str]:
         recipe = {"vectors": entry["vectors"]} if entry.get("vectors", "glove") != "glove" else {}
@@ -212,16 +258,24 @@ class Study:
                     raise UserError(f'A custom {setting} needs {key} = "module:Class".')
                 recipe[key] = entry[key]
         for key in entry.keys() & READER_KEYS:
-            source = entry[key]
+            if reader := self._reader(source := entry[key]):
+                recipe[key] = reader
+                continue
             runs = self._names.get(source, [source])
-            if "seeds" in self._entries.get(source, {}):  # each seed goes on from its own
+            if "seeds" in self._entries.get(source, {}):  # Each seed goes on from its own.
                 runs = [run for run in runs if run.endswith(f"-seed={config.seed}")]
-            if len(runs) != 1 or "members" in self._entries.get(source, {}):
+            if len(runs) != 1 or not _trains(self._entries.get(source, {})):
                 raise UserError(
                     f"{key} = {source!r} is not one run of this seed. Name one in full."
                 )
             recipe[key] = runs[0]
         return recipe
+
+    def _reader(self, source: str) -> str | None:
+        """The finished reader that `init_from` or `teacher` names. None for a run of this study."""
+        if source in self._entries:
+            return self._entries[source].get("reader")
+        return None if any(source in runs for runs in self._names.values()) else source
 
     def _files(self, entry: Entry) -> Files:
         keys = entry.keys() & {"train_file", "validation_file", "data_file"}
@@ -235,3 +289,7 @@ class Study:
     def _data_path(self, name: str) -> Path:
         is_release = re.fullmatch(r"squad-\d\.\d", name)
         return Path(name) if is_release else self.file.parent / Path(name).expanduser()
+
+
+def _trains(entry: Entry) -> bool:
+    return entry.keys().isdisjoint(UNTRAINED)

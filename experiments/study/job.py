@@ -1,34 +1,40 @@
-"""Takes one declared run, or one ensemble, from its files to its record."""
+"""Takes one declared run, ensemble or finished system from its files to its record."""
 
 import contextlib
 import importlib
 import sys
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from spanreader import runtime, storage
 from spanreader.errors import UserError
-from spanreader.evaluation.scoring import read_scorable
+from spanreader.evaluation.predictions import Prediction, read_predictions
+from spanreader.evaluation.scoring import best_answers, read_scorable
 from spanreader.experiments.machine import describe_machine, source_commit
-from spanreader.experiments.reproduction.published import PAPERS
+from spanreader.experiments.published import PAPERS
 from spanreader.experiments.study import records
-from spanreader.experiments.study.declared import Ensemble, Experiment, Study
+from spanreader.experiments.study.declared import Ensemble, Experiment, Finished, Study
 from spanreader.experiments.study.planning import (
     ORIGIN_FILE,
     check_run_folders,
     has_budget,
+    member_sources,
     read_origin,
+    source_name,
 )
 from spanreader.experiments.study.recording import (
     RULES,
-    record_ensemble,
+    ensemble_answers,
+    member_weights,
     record_lengths,
+    score_answers,
     score_part,
 )
 from spanreader.experiments.study.sources import Digests, file_digest, present_sources, source_code
+from spanreader.inference.locating import reader_files
 from spanreader.inference.network import Network, load_network
+from spanreader.inference.reader import Reader
 from spanreader.models.stages import named_attention
 from spanreader.preprocessing.batches import batches_per_epoch
 from spanreader.preprocessing.downloads import given_or_official
@@ -42,26 +48,110 @@ from spanreader.training.run_folder import RunFolder, load_history
 from spanreader.training.trainer import train_reader
 
 
-@dataclass
+def make_job(study: Study, name: str, threads: int, cache_dir: storage.PathLike | None) -> "Job":
+    """It finds or fetches the job's files now, so that a missing one stops no study midway."""
+    each = study.declared[name]
+    if isinstance(each, Ensemble):
+        return EnsembleJob(study, each, threads, cache_dir)
+    if isinstance(each, Finished):
+        return ScoringJob(study, each, threads, cache_dir)
+    return TrainingJob(study, each, threads, cache_dir)
+
+
 class Job:
-    """Making one finds or fetches its files, so that one that is missing stops no study midway."""
+    def __init__(
+        self, study: Study, entry: Any, threads: int, cache_dir: storage.PathLike | None
+    ) -> None:
+        self.study, self.entry, self.name = study, entry, entry.name
+        self.threads, self.cache_dir = threads, cache_dir
+        self.run = RunFolder(study.runs_dir / self.name)
+        self.record_folder = study.results_dir / self.name
+        self.data_file = self._found(entry.files.data_file, "dev")
+        self._find_files()
 
-    study: Study
-    name: str
-    threads: int
-    cache_dir: storage.PathLike | None
+    def __call__(self) -> None:
+        self.dev = read_scorable(self.data_file, self.entry.files.columns)
+        if not all(example.is_labelled for example in self.dev):
+            raise UserError(f"{self.data_file} has questions without answers. Take them out.")
+        self._work()
 
-    def __post_init__(self) -> None:
-        each = self.study.declared[self.name]
-        if isinstance(each, Ensemble):
-            each = self.study.declared[each.members[0]]
-        assert isinstance(each, Experiment)
-        self.experiment, files = each, each.files
-        self.run = RunFolder(self.study.runs_dir / self.name)
-        self.record_folder = self.study.results_dir / self.name
-        self.data_file = self._found(files.data_file, "dev")
-        if each.name != self.name:
-            return
+    def _find_files(self) -> None:
+        pass
+
+    def _work(self) -> None:
+        raise NotImplementedError
+
+    def _found(self, path: storage.PathLike | None, kind: str) -> Path:
+        file = given_or_official(path, kind, self.cache_dir)
+        with reporting_read_errors(file), file.open("rb"):
+            return file
+
+    def _write(
+        self, record: records.Record, answers: Sequence[Prediction], rankings: Any = None
+    ) -> None:
+        """Adds what every record has. Without scores of its own, it gets those of `answers`."""
+        digest = file_digest(self.data_file)
+        data_file = {"data_file": {"name": self.data_file.name, "sha256": digest}}
+        whole = {
+            **({} if self.study.is_ours else {"study": self.study.file.name}),
+            **self.entry.tags,
+            "main": "search",
+            **record,
+            "sources": record.get("sources", {}) | {"data_file": digest},
+            "data": record.get("data", {}) | data_file,
+        }
+        if "scores" not in whole:
+            whole["scores"] = {"dev": {"search": score_answers(self.dev, answers)}}
+        records.write_record(self.record_folder, whole, self.dev, answers, rankings)
+
+
+class EnsembleJob(Job):
+    """Joins the best spans that its members' records hold."""
+
+    entry: Ensemble
+
+    def _work(self) -> None:
+        known, names = records.load_records(self.study.results_dir), self.entry.members
+        members = [known[name] for name in names]
+        weights = member_weights(members) if self.entry.weighted else None
+        record = {
+            "members": names,
+            "weights": weights,
+            "member_sources": member_sources(self.entry, known),
+            **{key: sum(member[key] for member in members) for key in ("parameters", "minutes")},
+        }
+        folders = [self.study.results_dir / name for name in names]
+        self._write(record, ensemble_answers(folders, weights, self.dev))
+
+
+class ScoringJob(Job):
+    """Scores a finished reader or a predictions file."""
+
+    entry: Finished
+
+    def _find_files(self) -> None:
+        if self.entry.kind == "predictions":
+            self._found(self.entry.source, "dev")
+        else:
+            reader_files(self.entry.source)
+
+    def _work(self) -> None:
+        system = self.entry
+        sources = present_sources(self.study, system, {})
+        answers: Sequence[Prediction]
+        if system.kind == "predictions":
+            answers = read_predictions(system.source, self.dev, self.data_file)
+        else:
+            answers = best_answers(Reader.load(system.source, threads=self.threads), self.dev)
+        origin = {"commit": source_commit(), "source": {system.kind: source_name(system)}}
+        self._write(origin | {"sources": sources}, answers)
+
+
+class TrainingJob(Job):
+    entry: Experiment
+
+    def _find_files(self) -> None:
+        each, files = self.entry, self.entry.files
         self.train_file = self._found(files.train_file, "train")
         self.validation_file = files.validation_file and self._found(files.validation_file, "dev")
         self.labels = [self._found(file, "train") for file in files.labels]
@@ -77,31 +167,19 @@ class Job:
             self.glove = built_vectors(*sources)
             self.glove_with_dev = built_vectors(*sources, more=[self.data_file])
 
-    def _found(self, path: storage.PathLike | None, kind: str) -> Path:
-        file = given_or_official(path, kind, self.cache_dir)
-        with reporting_read_errors(file), file.open("rb"):
-            return file
-
-    def __call__(self) -> None:
-        self.dev = read_scorable(self.data_file, self.experiment.files.columns)
-        if not all(example.is_labelled for example in self.dev):
-            raise UserError(f"{self.data_file} has questions without answers. Take them out.")
-        provenance = {} if self.study.is_ours else {"study": self.study.file.name}
-        if isinstance(each := self.study.declared[self.name], Ensemble):
-            record_ensemble(each, self.dev, self.record_folder, provenance)
-        else:
-            cores = 1 if self._is_trained() else self.threads
-            runtime.load_keras("Training")
-            provenance |= note_origin(self.run, cores, each.recipe, self._checked_sources())
-            with _importing_afresh(self.study, each):
-                self._train()
-                self._record(provenance)
+    def _work(self) -> None:
+        cores = 1 if self._is_trained() else self.threads
+        runtime.load_keras("Training")
+        origin = note_origin(self.run, cores, self.entry.recipe, self._checked_sources())
+        with _importing_afresh(self.study, self.entry):
+            self._train()
+            self._record(origin)
 
     def _checked_sources(self) -> Digests:
         """The digests of all that the run learns from, which must be those that it began with."""
         known = records.load_records(self.study.results_dir)
-        check_run_folders(self.study, [self.experiment], known)
-        sources = present_sources(self.study, self.experiment, known)
+        check_run_folders(self.study, [self.entry], known)
+        sources = present_sources(self.study, self.entry, known)
         sources.pop("data_file", None)
         sources["train_file"] = file_digest(self.train_file)
         sources["validation_file"] = self.validation_file and file_digest(self.validation_file)
@@ -112,18 +190,18 @@ class Job:
         checkpoint, settings = self.run.load_checkpoint(repair=False), self.run.read_settings()
         if not (checkpoint and settings):
             return False
-        progress, batch_size = checkpoint[0], self.experiment.config.examples_per_step
+        progress, batch_size = checkpoint[0], self.entry.config.examples_per_step
         steps_per_epoch = batches_per_epoch(settings["examples"], batch_size)
-        return self.experiment.budget.spent(progress.step, progress.seconds, steps_per_epoch) >= 1
+        return self.entry.budget.spent(progress.step, progress.seconds, steps_per_epoch) >= 1
 
     def _source(self, key: str) -> str | None:
         """Where `init_from` or `teacher` is."""
-        if (source := self.experiment.recipe.get(key)) in self.study.declared:
+        if (source := self.entry.recipe.get(key)) and self.study.trains(source):
             return str(self.study.runs_dir / source)
         return source and self.study.beside(source)
 
     def _train(self) -> None:
-        experiment = self.experiment
+        experiment = self.entry
         train_reader(
             experiment.config,
             self.run.path,
@@ -140,13 +218,12 @@ class Job:
             **({"labels": self.labels} if self.labels else {}),
         )
 
-    def _record(self, provenance: records.Record) -> None:
-        experiment, results_dir = self.experiment, self.study.results_dir
+    def _record(self, origin: records.Record) -> None:
+        experiment, results_dir = self.entry, self.study.results_dir
         settings, history = self.run.read_settings() or {}, load_history(self.run.path)
         kept = ("config", "budget", "data", "parameters", "computed_on", "changes")
         record = {
-            **provenance,
-            **experiment.labels,
+            **origin,
             **{key: settings[key] for key in kept},
             "vectors": (self.glove or Path(experiment.recipe["init_from"])).name,
             "reader": file_digest(self.run.reader_file),
@@ -157,13 +234,9 @@ class Job:
         }
         if not has_budget(experiment, record):
             raise UserError(f"{self.run.path} has trained beyond this budget. Delete that folder.")
-        digest = file_digest(self.data_file)
-        record["sources"] = record["sources"] | {"data_file": digest}
-        record["data"]["data_file"] = {"name": self.data_file.name, "sha256": digest}
         scores, rankings = self._scores()
         wanted = any(self.name in self.study.needs(name) for name in self.study.declared)
-        records.write_record(
-            self.record_folder,
+        self._write(
             {**record, "scores": scores, "history": history},
             [ranking[0] for ranking in rankings[experiment.main]],
             rankings["search"] if wanted or experiment.row in PAPERS else None,
@@ -174,7 +247,7 @@ class Job:
 
     def _scores(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """With built vectors, the words that only dev has get vectors too, as in the papers."""
-        experiment, files = self.experiment, self.experiment.files
+        experiment, files = self.entry, self.entry.files
         own_words, teacher = self.run.reader_file, self._source("teacher")
         sources = Sources(
             self.train_file, None, self.validation_file, own_words, teacher, files.columns

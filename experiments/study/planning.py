@@ -7,9 +7,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from spanreader import storage
+from spanreader import hub, storage
 from spanreader.errors import UserError
-from spanreader.experiments.study.declared import Ensemble, Experiment, Study
+from spanreader.experiments.study.declared import Declared, Ensemble, Experiment, Finished, Study
 from spanreader.experiments.study.records import RANKINGS_FILE, Record, Records, load_records
 from spanreader.experiments.study.sources import changed_source, file_digest, present_sources
 from spanreader.models.config import Config, given
@@ -22,9 +22,9 @@ ORIGIN_FILE = "origin.json"
 _SQUAD_EXAMPLES = 83_000  # without the part for validation
 
 
-def remaining(study: Study, names: Sequence[str], records: Records) -> list[Experiment | Ensemble]:
+def remaining(study: Study, names: Sequence[str], records: Records) -> list[Declared]:
     """What has no record of its present declaration, each after all that it needs."""
-    left: dict[str, Experiment | Ensemble] = {}
+    left: dict[str, Declared] = {}
 
     def add(name: str, anyway: bool = False) -> None:
         each, needs = study.declared[name], study.needs(name)
@@ -41,7 +41,7 @@ def remaining(study: Study, names: Sequence[str], records: Records) -> list[Expe
     return list(left.values())
 
 
-def _can_serve(study: Study, name: str, user: Experiment | Ensemble, records: Records) -> bool:
+def _can_serve(study: Study, name: str, user: Declared, records: Records) -> bool:
     """An ensemble needs a run's best spans, and a later stage the weights that were recorded."""
     if isinstance(user, Ensemble):
         return (study.results_dir / name / RANKINGS_FILE).exists()
@@ -63,17 +63,26 @@ def why_stale(study: Study, name: str, records: Records) -> str | None:
             and record.get("member_sources", now := member_sources(each, records)) == now
         )
         return None if is_current else "other members"
+    present = present_sources(study, each, records)
+    if isinstance(each, Finished):
+        is_same = record.get("source", {}).get(each.kind) == source_name(each)
+        key = changed_source(present, record) if is_same else each.kind
+        return key and f"another {key}"
     if "config" not in record or not has_budget(each, record):
         return "another budget"
-    present = present_sources(study, each, records)
     if study.is_ours:  # These records stand, whichever copy of SQuAD or GloVe is at hand.
-        own = [key for key, source in each.recipe.items() if source in study.declared]
+        own = [key for key, source in each.recipe.items() if study.trains(source)]
         present = {key: present[key] for key in present.keys() & {"labels", *own}}
     key = _other_setting(each, record) or changed_source(present, record)
     for source in study.needs(name):
         if not key and not study.is_ours and source in records:
             key = why_stale(study, source, records) and source
     return key and f"another {key}"
+
+
+def source_name(system: Finished) -> str:
+    """A file's name leaves out its folder, so that a study can be moved."""
+    return system.source if system.source.startswith(hub.PREFIX) else Path(system.source).name
 
 
 def member_sources(ensemble: Ensemble, records: Records) -> str:
@@ -163,14 +172,11 @@ class Forecast:
     def __init__(self, study: Study, threads: int) -> None:
         self._study, self._threads = study, threads
         self._examples: dict[Path | None, int] = {None: _SQUAD_EXAMPLES}  # by train file
-        self._paces = {
-            x["config"]["preset"]: x["minutes"]
-            * x["cores"]
-            / x["steps"]
-            / x["config"]["batch_size"]
-            for name, x in load_records().items()
-            if "config" in x and name == x["config"]["preset"]
-        }
+        self._paces: dict[str, float] = {}  # These are core-minutes for one example, by preset.
+        for x in load_records().values():
+            if "config" in x and not x.get("gpu"):
+                pace = x["minutes"] * x["cores"] / x["steps"] / x["config"]["batch_size"]
+                self._paces.setdefault(x["config"]["preset"], pace)
 
     def minutes(self, runs: Sequence[Experiment]) -> float:
         progress = {run.name: self._progress(run) for run in self._study.runs}

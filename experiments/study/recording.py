@@ -1,15 +1,20 @@
-"""The scores of a record: from a reader, or from the records of an ensemble's members."""
+"""The scores of a record: from a network, from answers, or from an ensemble's members."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from spanreader import storage
+from spanreader.evaluation import groups
+from spanreader.evaluation.bootstrap import with_intervals
+from spanreader.evaluation.metrics import summarize
+from spanreader.evaluation.predictions import Prediction
+from spanreader.evaluation.system import score_predictions
 from spanreader.experiments.study import records
-from spanreader.experiments.study.declared import Ensemble
-from spanreader.experiments.study.intervals import breakdowns, scores_with_intervals
-from spanreader.experiments.study.planning import member_sources
 from spanreader.inference.network import Network
 from spanreader.inference.reader import ENSEMBLE_SPANS
 from spanreader.inference.search import NO_ANSWER, Answer, Reading, combine
@@ -32,32 +37,44 @@ def score_part(
     scores, rankings = {}, {}
     for rule in rules:
         rankings[rule] = [(x and pick[rule](x)) or [NO_ANSWER] for x in readings]
-        scores[rule] = _scores(examples, [ranking[0] for ranking in rankings[rule]], detailed)
+        scores[rule] = score_answers(examples, [ranking[0] for ranking in rankings[rule]], detailed)
     return scores, rankings
 
 
-def record_ensemble(
-    ensemble: Ensemble, dev: Sequence[Example], folder: Path, provenance: records.Record
-) -> None:
-    members = ensemble.members
-    passages, known = [example.passage for example in dev], records.load_records(folder.parent)
-    rankings = [records.read_rankings(folder.parent / member, passages) for member in members]
-    weights = member_weights([known[member] for member in members]) if ensemble.weighted else None
-    answers = [combine(each, weights)[0] for each in zip(*rankings, strict=True)]
-    record = {
-        **provenance,
-        "members": members,
-        "weights": weights,
-        "member_sources": member_sources(ensemble, known),
-        **{key: sum(known[member][key] for member in members) for key in ("parameters", "minutes")},
-        "main": "search",
-        "scores": {"dev": {"search": _scores(dev, answers, True)}},
+def score_answers(
+    examples: Sequence[Example], answers: Sequence[Prediction], detailed: bool = True
+) -> dict[str, Any]:
+    """F1 and exact match with their intervals. `detailed` adds them by kind of question."""
+    scores = score_predictions(examples, answers)
+    if not detailed:
+        return with_intervals(examples, scores)
+
+    def by(group_of: Callable[[Example], str], names: Sequence[str]) -> dict[str, Any]:
+        labels = np.array([group_of(example) for example in examples])
+        return {
+            name: {**summarize(scores[labels == name]), "questions": int(sum(labels == name))}
+            for name in names
+            if name in labels
+        }
+
+    first = [replace(example, answers=example.answers[:1]) for example in examples]
+    return with_intervals(examples, scores) | {
+        "first_reference": summarize(score_predictions(first, answers)),
+        "by_question_word": by(groups.question_word, groups.QUESTION_WORDS),
+        "by_answer_length": by(groups.answer_length, groups.ANSWER_LENGTHS),
     }
-    records.write_record(folder, record, answers)
+
+
+def ensemble_answers(
+    folders: Sequence[Path], weights: Sequence[float] | None, dev: Sequence[Example]
+) -> list[Answer]:
+    passages = [example.passage for example in dev]
+    rankings = [records.read_rankings(folder, passages) for folder in folders]
+    return [combine(each, weights)[0] for each in zip(*rankings, strict=True)]
 
 
 def member_weights(members: Sequence[records.Record]) -> list[float]:
-    """1 for the best on validation, and half as much for each two points of F1 below it."""
+    """The best member on validation has weight 1, and one that is two F1 points behind has 0.5."""
     scores = [member["scores"]["validation"]["search"]["f1"] for member in members]
     return [0.5 ** ((max(scores) - score) / 2) for score in scores]
 
@@ -76,12 +93,3 @@ def record_lengths(examples: Sequence[Example], tokenizer: str, results_dir: Pat
             lengths[len(token_offsets(text, tokenizer))] += count
         histograms[name] = [lengths[length] for length in range(max(lengths) + 1)]
     storage.write_json(results_dir / records.LENGTHS_FILE, histograms)
-
-
-def _scores(
-    examples: Sequence[Example], answers: Sequence[Answer], detailed: bool
-) -> dict[str, Any]:
-    texts = [answer.text for answer in answers]
-    return scores_with_intervals(examples, texts) | (
-        breakdowns(examples, texts) if detailed else {}
-    )

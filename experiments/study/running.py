@@ -10,7 +10,7 @@ from spanreader import runtime
 from spanreader.errors import UserError, option
 from spanreader.experiments.machine import gpus_in_use
 from spanreader.experiments.study.declared import Experiment, Study
-from spanreader.experiments.study.job import Job
+from spanreader.experiments.study.job import Job, make_job
 from spanreader.experiments.study.planning import (
     Forecast,
     check_run_folders,
@@ -80,8 +80,9 @@ def run_study(
     print(f"{time_left(todo)} for: {', '.join(todo)}.", flush=True)
     if dry_run:
         return
-    runtime.require_backend("Training")
-    waiting = [Job(study, name, threads, cache_dir) for name in todo]
+    if runs:
+        runtime.require_backend("Training")
+    waiting = [make_job(study, name, threads, cache_dir) for name in todo]
     if jobs == 1:
         failed = _work_through(waiting, start_here, jobs, time_left)
     else:

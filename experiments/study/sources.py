@@ -7,33 +7,33 @@ from typing import Any
 
 from spanreader import storage
 from spanreader.errors import UserError
-from spanreader.experiments.study.declared import READER_KEYS, Experiment, Study
+from spanreader.experiments.study.declared import READER_KEYS, Experiment, Finished, Study
 from spanreader.experiments.study.records import Records
 from spanreader.experiments.study.source_code import SourceCode
-from spanreader.inference.saved import find_reader
+from spanreader.inference.locating import reader_digest
 
 # SHA-256 by key. None says that there is no such source; a key is absent if nobody can tell.
 Digests = dict[str, str | None]
 
 
-def present_sources(study: Study, run: Experiment, records: Records) -> Digests:
+def present_sources(study: Study, run: Experiment | Finished, records: Records) -> Digests:
     """The sources as they are now. Another entry's reader is known by that entry's record."""
     files = run.files
-    named = {
-        "train_file": files.train_file,
-        "validation_file": files.validation_file,
-        "data_file": files.data_file,
-        "glove": run.glove_file(required=False),
+    columns = ",".join(map("=".join, sorted((files.columns or {}).items())))
+    digests = _of_files(data_file=files.data_file) | {
+        "columns": storage.digest(columns) if columns else None
     }
-    digests: Digests = {key: file_digest(x) for key, x in named.items() if x and x.is_file()}
-    if not files.validation_file:
-        digests["validation_file"] = None
+    if isinstance(run, Finished):
+        if run.kind == "predictions":
+            return digests | _of_files(predictions=Path(run.source))
+        return digests | ({"reader": x} if (x := _reader_digest(run.source)) else {})
+    digests |= _of_files(train_file=files.train_file, glove=run.glove_file(required=False))
+    validation = files.validation_file
+    digests |= _of_files(validation_file=validation) if validation else {"validation_file": None}
     if files.labels and all(file.is_file() for file in files.labels):
         digests["labels"] = storage.digest([file_digest(file) for file in files.labels])
-    columns = ",".join(map("=".join, sorted((files.columns or {}).items())))
-    digests["columns"] = storage.digest(columns) if columns else None
     for key in run.recipe.keys() & READER_KEYS:
-        if (source := run.recipe[key]) in study.declared:
+        if study.trains(source := run.recipe[key]):
             digest = records.get(source, {}).get("reader")
         else:
             digest = _reader_digest(study.beside(source))
@@ -65,14 +65,17 @@ def _cached_digest(path: Path, *_version: int) -> str:
     return storage.file_digest(path)
 
 
+def _of_files(**files: Path | None) -> Digests:
+    return {key: file_digest(file) for key, file in files.items() if file and file.is_file()}
+
+
 def _reader_digest(source: str) -> str | None:
-    """Of saved readers with commas between them, or of a model's folder. None for a hub name."""
+    """Of one reader, or of several with commas between them. None if one cannot be found."""
     try:
-        files = [find_reader(member) for member in source.split(",")]
+        digests = [reader_digest(member) for member in source.split(",")]
     except UserError:
-        files = sorted(file for file in Path(source).expanduser().glob("*") if file.is_file())
-    digests = [file_digest(file) for file in files]
-    return storage.digest(digests) if digests[1:] else next(iter(digests), None)
+        return None
+    return storage.digest(digests) if digests[1:] else digests[0]
 
 
 def _sources_of_format_1(stored: Mapping[str, Any]) -> Digests:

@@ -1,6 +1,7 @@
 """Reads and checks a study file, and fills in what each entry inherits. See `docs/study.md`."""
 
 import difflib
+import functools
 import math
 import re
 import tomllib
@@ -9,11 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from spanreader.errors import UserError
-from spanreader.experiments.reproduction.published import PUBLISHED, SHIPPED
+from spanreader.experiments.published import PUBLISHED, SHIPPED
 from spanreader.models.config import Config
 from spanreader.models.presets import PRESETS
 from spanreader.models.settings import settings_of
 from spanreader.preprocessing.files import read_text
+
+OURS = Path(__file__).parents[1] / "experiments.toml"
 
 # The keys that name a user's own code, and the setting that each one makes "custom".
 CLASS_KEYS = {"attention_class": "attention"}
@@ -37,6 +40,7 @@ _COUNT: _Kind = "an integer of at least 1", lambda x: type(x) is int and x >= 1
 _AMOUNT: _Kind = "a number above 0", lambda x: type(x) in (int, float) and 0 < x < math.inf
 _KEYS: dict[str, _Kind] = {
     **dict.fromkeys(["like", "init_from", "teacher", "against", "claim"], _TEXT),
+    **dict.fromkeys(["reader", "predictions"], _TEXT),
     **dict.fromkeys(["train_file", "validation_file", "data_file"], _TEXT),
     **dict.fromkeys(["minutes", "epochs", "about_minutes"], _AMOUNT),
     **dict.fromkeys(["steps", "evaluations"], _COUNT),
@@ -62,7 +66,13 @@ _KEYS: dict[str, _Kind] = {
     ),
 }
 _TABLES = ("settings", "grid", "columns")  # any other table is an entry
-_ENSEMBLE_KEYS = {"like", "members", "weighted"}
+# An entry with one of these keys trains nothing. Each has a name, and the other keys that it takes.
+UNTRAINED = {
+    "members": ("an ensemble", {"weighted"}),
+    "reader": ("a finished reader", {"data_file", "columns", "row"}),
+    "predictions": ("a predictions file", {"data_file", "columns", "row"}),
+}
+_ONLY_FOR_OUR_TABLES = {"row", "against", "claim", "predicts", "trial"}
 # An entry that gives one key of a group inherits none of that group.
 _RIVALS = ({"steps", "minutes", "epochs"}, {"seed", "seeds"})
 
@@ -75,7 +85,7 @@ def read_entries(file: Path) -> dict[str, Entry]:
     own = {name: x for name, x in content.items() if type(x) is dict and name not in _TABLES}
     shared = {key: value for key, value in content.items() if key not in own}
     _check_keys(shared, f"{file}, above the first entry")
-    for key in shared.keys() & {"like", "members"}:
+    for key in shared.keys() & {"like", *UNTRAINED}:
         raise UserError(f"{file}: {key} cannot hold for every entry. Move it into one.")
     if not own:
         raise UserError(f'{file} has no entry. Add one, such as [mine] with preset = "sos".')
@@ -84,29 +94,60 @@ def read_entries(file: Path) -> dict[str, Entry]:
             raise UserError(f"{file}: {name!r} must name a folder. Use letters, digits, _ and -.")
         _check_keys(entry, f"{file}, [{name}]")
 
+    ours = functools.cache(lambda: {} if file.resolve() == OURS.resolve() else _our_recipes())
+    names = list(own)
+
+    def from_ours(name: str) -> Entry:
+        """The file's shared keys go before the recipe's. An earlier stage joins the study."""
+        recipe = ours()[name]
+        if (stage := recipe.get("init_from")) in ours() and stage not in own:
+            own[stage] = {"like": stage}
+            names.append(stage)
+        return _inheriting(recipe, {key: x for key, x in shared.items() if key != "preset"})
+
     def resolved(name: str, *heirs: str) -> Entry:
         entry, place = own[name], f"{file}, [{name}]"
         if (like := entry.get("like")) is None:
             parent = _inheriting({"settings": {}, "grid": {}}, shared)
+        elif (like not in own or like == name) and like in ours():
+            parent = from_ours(like)
         elif like not in own:
-            raise UserError(f"{place}: like names no entry {like!r}. {nearest(like, own)}")
+            remedy = nearest(like, [*own, *ours()])
+            raise UserError(f"{place}: like names no entry {like!r}. {remedy}")
         elif like in (name, *heirs):
             raise UserError(f"{place}: like leads round in a circle. Name another entry.")
         else:
             parent = {key: x for key, x in resolved(like, name, *heirs).items() if key != "row"}
         whole = _inheriting(parent, entry)
-        idle = entry.keys() - _ENSEMBLE_KEYS if "members" in whole else entry.keys() & {"weighted"}
+        kind, idle = "an entry without members", entry.keys() & {"weighted"}
+        if key := next((key for key in UNTRAINED if key in whole), None):
+            kind, taken = UNTRAINED[key]
+            idle = entry.keys() - {key, "like", "against", *taken}
         if idle:
-            kind = "an ensemble" if "members" in whole else "an entry without members"
             raise UserError(f"{place}: {min(idle)} has no effect on {kind}. Take it out.")
         return whole
 
-    return {name: resolved(name) for name in own}
+    return {name: resolved(name) for name in names}  # Earlier stages join the list as it is read.
+
+
+def _our_recipes() -> dict[str, Entry]:
+    """The project's runs by name. A published row's name also stands for our last recipe for it."""
+    recipes, of_rows = {}, {}
+    for name, entry in read_entries(OURS).items():
+        if entry.keys().isdisjoint(UNTRAINED):
+            recipe = {key: x for key, x in entry.items() if key not in _ONLY_FOR_OUR_TABLES}
+            if "labels" in recipe:
+                recipe["labels"] = [str(OURS.parent / file) for file in recipe["labels"]]
+            recipes[name] = recipe
+            if "row" in entry and not name.endswith("_paper"):
+                of_rows[entry["row"]] = recipe
+    return of_rows | recipes
 
 
 def nearest(name: str, known: Iterable[str]) -> str:
     close = difflib.get_close_matches(name, names := list(known), n=1)
-    return f"Did you mean {close[0]!r}?" if close else f"Name one of {', '.join(names)}."
+    listed = ", ".join(names[:20]) + " and others" * (len(names) > 20)
+    return f"Did you mean {close[0]!r}?" if close else f"Name one of {listed}."
 
 
 def _check_keys(entry: Entry, place: str) -> None:

@@ -1,25 +1,33 @@
 """Folds runs that differ in their seed alone, and chooses among a sweep's on validation."""
 
+import functools
 import os
 import statistics
 import string
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from spanreader.experiments.study.records import Record, Records
+import numpy as np
+
+from spanreader.experiments.study.records import Record, Records, read_passage_totals
+from spanreader.experiments.study.study_file import CLASS_KEYS
 from spanreader.models.config import Config
 from spanreader.models.presets import PRESETS, preset
 
 
 @dataclass
 class Variant:
+    """The runs of one configuration, which differ in their seed alone."""
+
     name: str
     runs: list[Record]
-    keys: list[str]  # of those records
+    keys: list[str]  # the folders of those records
     settings: dict[str, Any]
     chosen: bool = True  # only then is its dev score shown
+    base: "Variant | None" = None  # the one that it is set against
 
     @property
     def title(self) -> str:
@@ -31,12 +39,26 @@ class Variant:
         """What its runs have in common; None if they lack it."""
         return self.runs[0].get(key)
 
-    def scores(self, part: str, measure: str = "f1") -> list[Any]:
-        """One for each seed."""
-        return [x["scores"][part][x["main"]][measure] for x in self.runs if part in x["scores"]]
+    def scores(self, part: str, measure: str = "f1", rule: str | None = None) -> list[Any]:
+        """One for each seed that has it. Without `rule`, spans are picked by the record's own."""
+        found = (run["scores"].get(part, {}).get(rule or run["main"], {}) for run in self.runs)
+        return [scores[measure] for scores in found if measure in scores]
 
-    def mean(self, part: str) -> float:
-        return statistics.fmean(self.scores(part))
+    def mean(self, part: str, rule: str | None = None) -> float:
+        return statistics.fmean(self.scores(part, "f1", rule))
+
+    def shares_dev_with(self, other: "Variant") -> bool:
+        """Whether both were scored on one file, as far as their records tell."""
+        files = [(each["data"] or {}).get("data_file") for each in (self, other)]
+        sizes = {*self.scores("dev", "questions"), *other.scores("dev", "questions")}
+        return len({file["sha256"] for file in files if file}) < 2 and len(sizes) == 1
+
+    @functools.cached_property
+    def passage_totals(self) -> Any:
+        """The seeds' mean of `bootstrap.passage_totals`, or None if a record lacks them."""
+        seeds = [read_passage_totals(Path(key)) for key in self.keys]
+        is_whole = all(x is not None and x.shape == np.shape(seeds[0]) for x in seeds)
+        return np.mean(np.array(seeds), axis=0) if is_whole else None
 
 
 def fold(records: Records) -> list[Variant]:
@@ -61,6 +83,10 @@ def fold(records: Records) -> list[Variant]:
             contests[each["study"], each["entry"] if each["swept"] else each["row"]].append(each)
     for rivals in contests.values():
         max(rivals, key=lambda each: each.mean("validation")).chosen = True
+    for each in variants:
+        place = (each["study"], each["against"])
+        bases = [x for x in variants if each["against"] and (x["study"], x["entry"]) == place]
+        each.base = max(bases, key=lambda x: x.chosen, default=None)
     return variants
 
 
@@ -81,7 +107,9 @@ def _settings(record: Record) -> dict[str, Any]:
     files = {key: f"{x['name']} ({x['sha256'][:6]})" for key, x in record["data"].items() if x}
     config = Config().replace(**record["config"]).to_dict()
     del config["seed"]
-    recipe = record.get("recipe", {})
+    recipe, sources = dict(record.get("recipe", {})), record.get("sources", {})
+    for key in recipe.keys() & sources.keys() & CLASS_KEYS.keys():
+        recipe[key] += f" ({sources[key][:6]})"
     if record.get("variant"):  # each seed goes on from a run of its own
         recipe = {key: source.partition("-seed=")[0] for key, source in recipe.items()}
         return config | record.get("budget", {}) | files | recipe

@@ -11,8 +11,8 @@ from scipy import stats
 
 from spanreader import Answer, Reader, UserError, compare_systems, evaluate_reader
 from spanreader.evaluation.bootstrap import paired_test
-from spanreader.experiments.study.intervals import breakdowns, scores_with_intervals
-from spanreader.experiments.study.records import RESULTS, load_records, read_spans, write_record
+from spanreader.experiments.study.recording import score_answers
+from spanreader.experiments.study.records import RESULTS, load_records, read_answers, write_record
 from spanreader.preprocessing.examples import Example, read_examples
 from tests.helpers import ROOT, SAMPLE, write_flat
 from tests.processes import refusal, succeed
@@ -114,7 +114,9 @@ def test_a_name_with_a_comma_and_brackets_is_one_file(files):
 
 def test_a_record_is_compared_only_on_its_own_data_file(files):
     record = {"main": "search", "scores": {"dev": {"search": {"f1": 100.0}}}}
-    write_record(files / "results/all", record, [Answer("oak", 0, 3, 1.0)] * 40)
+    write_record(
+        files / "results/all", record, read_examples("data.jsonl"), [Answer("oak", 0, 3, 1.0)] * 40
+    )
     assert compare_systems("right-10.json", "results/all/", "data.jsonl")["f1_difference"] == 75
     for count in (39, 40):
         write_flat(files / "other.jsonl", [("elm oak", "What?", "oak")] * count)
@@ -153,10 +155,10 @@ def test_a_mistake_is_one_line(folder, arguments, message):
 def test_our_records_keep_their_intervals_and_are_compared_by_name(real_data):
     dev, records = real_data / "squad/dev-v1.1.json", load_records()
     examples, recorded = read_examples(dev), records["sos"]["scores"]["dev"]["argmax"]
-    spans = read_spans(RESULTS / "sos")
-    texts = [x.passage[start:end] for x, (start, end) in zip(examples, spans, strict=True)]
-    for key, value in scores_with_intervals(examples, texts).items():
-        assert value == pytest.approx(recorded[key], abs=1e-9)
-    assert breakdowns(examples, texts).items() <= recorded.items()
+    answers = read_answers(RESULTS / "sos", [x.passage for x in examples])
+    scores = score_answers(examples, answers)
+    for key in ("f1", "f1_interval", "exact_match_interval", "first_reference"):
+        assert scores[key] == pytest.approx(recorded[key], abs=1e-9)
+    assert scores["by_question_word"] == recorded["by_question_word"]
     gain = records["bidaf"]["scores"]["dev"]["search"]["f1"] - recorded["f1"]
     assert compare_systems("sos", "bidaf", dev)["f1_difference"] == pytest.approx(gain)

@@ -28,6 +28,19 @@ ENSEMBLES = {"match_lstm": (76.8, 67.6), "dcn": (79.4, 70.3), "bidaf": (80.7, 72
 PUBLISHED = REPORTS | PAPERS
 SHIPPED = "shipped"  # the row of the reader in the package, which has no published score
 
+# These are the rows of the README's table.
+TITLES = {
+    "match_lstm": "Match-LSTM (Wang and Jiang)",
+    "dcn": "DCN (Xiong et al.)",
+    "mpcm": "MPCM (Wang et al.)",
+    "bidaf": "BiDAF (Seo et al.)",
+    "sos": "Stacks-on-Stacks (King et al.)",
+    "baseline": "Baseline (King et al.)",
+    "bigru": "BiGRU (Sharifzadeh)",
+    "bigru_bilstm": "BiGRU and BiLSTM (Sharifzadeh)",
+    SHIPPED: "The shipped reader (ours)",
+}
+
 
 def scoring_of(row: str | None) -> str:
     """How the row's source scored it. Sharifzadeh does not say; his starter code does it so."""

@@ -65,6 +65,25 @@ def test_a_later_stage_follows_its_own_seed_and_needs_that_runs_weights(study):
     assert [each.name for each in remaining(mine, ["more"], load_records())] == ["sos", "more"]
 
 
+def test_an_entry_can_start_from_one_of_our_recipes(study):
+    ours = Study().declared
+    bidaf, *_ = study('[bidaf]\nlike = "bidaf"').runs
+    assert (bidaf.config, bidaf.budget) == (ours["bidaf"].config, ours["bidaf"].budget)
+
+    mine = study('preset = "sos"\nsteps = 9\nseeds = [3]\n[a]\nlike = "dcn_300d_further"')
+    last, first = mine.runs
+    assert last.config == ours["dcn_300d_further"].config.replace(seed=3)
+    assert first.config == ours["dcn_300d"].config.replace(seed=3)
+    assert (last.budget, last.row, last.vectors) == (Budget(max_steps=9), None, "built")
+    assert mine.needs(last.name) == ["dcn_300d-seed=3"]
+    assert study('[a]\nlike = "mpcm"').runs[0].config.optimizer == "muon"
+
+
+def test_a_finished_reader_can_teach_and_is_not_waited_for(study):
+    mine = study('preset = "sos"\n[big]\nreader = "hf://a/b"\n[small]\nteacher = "big"')
+    assert mine.runs[0].recipe == {"teacher": "hf://a/b"} and mine.needs("small") == []
+
+
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
@@ -94,6 +113,11 @@ def test_a_later_stage_follows_its_own_seed_and_needs_that_runs_weights(study):
         ('preset = "sos"\n[a]\ninit_from = "b"\n[b]\ninit_from = "a"', "start from each other"),
         ('preset = "sos"\n[a]\ninit_from = "b"\n[b]\nseeds = [4]', r"\[a\]: init_from = 'b'"),
         ('[a]\nmembers = ["b"]', r"\[a\]: There is no experiment 'b'"),
+        ('[a]\nreader = "sos"\nsteps = 1', "steps has no effect on a finished reader"),
+        ('[a]\nreader = "sos"\npredictions = "x"', "predictions has no effect"),
+        ('[a]\nreader = "sos"\n[b]\nmembers = ["a"]', "members names a finished reader"),
+        ('[a]\npredictions = "x"\n[b]\npreset = "sos"\nteacher = "a"', "is not one run"),
+        ('[a]\nlike = "bidav"', "Did you mean 'bidaf'"),
         ('[a]\nmembers = ["a"]', r"\[a\]: members names an ensemble"),
         ('[a]\nmembers = ["b"]\nsteps = 1', r"\[a\]: steps has no effect on an ensemble"),
         ('preset="sos"\n[a]\nmembers=["b","c"]\n[b]\n[c]\ndata_file="x"', "different files"),

@@ -6,11 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from spanreader import UserError, storage
-from spanreader.experiments.study.presenting import study_results
-from spanreader.experiments.study.records import load_records
+from spanreader import UserError, plot_curves, storage
+from spanreader.commands import results as results_command
+from spanreader.experiments.presenting import study_results
+from spanreader.experiments.published import KING
+from spanreader.experiments.study.records import RESULTS, load_records
+from spanreader.experiments.study.table_formats import comma_separated, latex, markdown
+from tests.experiments.helpers import cells
 
-RUN = Path(__file__).parents[1] / "released/format-1/run"
+RUN = Path(__file__).parents[2] / "released/format-1/run"
 # Each seed's validation and dev F1, by rate. The higher rate has the best dev and the best seed.
 SCORES = {0.001: [(50, 60), (54, 64)], 0.01: [(40, 90), (56, 90)]}
 STUDY = """
@@ -36,10 +40,6 @@ def study(tmp_path):
             storage.write_json(tmp_path / "results/mine" / name / "run.json", record)
     (tmp_path / "mine.toml").write_text(STUDY)
     return tmp_path / "mine.toml"
-
-
-def cells(table, *columns):
-    return [[row[table[0].index(name)] for name in columns] for row in table[1:]]
 
 
 def test_a_sweep_is_chosen_by_its_mean_on_validation(study):
@@ -84,7 +84,7 @@ def test_run_folders_fold_by_seed_and_show_the_settings_that_differ(tmp_path):
         settings["config"] |= change
         storage.write_json(tmp_path / name / "config.json", settings)
     results = study_results(tmp_path)
-    assert results.table()[0][-2:] == ["Parameters", "dropout"]
+    assert results.table()[0][-2:] == ["At step", "dropout"]
     assert cells(results.table(), "Run", "Seeds", "dropout") == [
         [f"{tmp_path}/a{{0,1}}", "2", "0.0"],
         [f"{tmp_path}/again", "1", "0.0"],
@@ -93,3 +93,53 @@ def test_run_folders_fold_by_seed_and_show_the_settings_that_differ(tmp_path):
     assert list(results.figures()) == ["runs", "sweep-dropout"]
     with pytest.raises(UserError, match="holds no records or runs"):
         study_results(tmp_path / "absent")
+
+
+def test_names_stay_text_in_every_format():
+    table = [["Run"], ["=a|<b>*c*\n_d_ e_f"], [r"[1]\input{x}&50%_$#~^"]]
+    assert markdown(table).splitlines()[2] == r"| =a\|\<b\>\*c\* \_d\_ e_f |"
+    assert comma_separated(table).startswith("Run\n\"'=a")
+    assert latex(table).splitlines()[5].split() == [
+        r"{[}1{]}\textbackslash{}input\{x\}\&50\%\_\$\#\textasciitilde{}\^{}",
+        r"\\",
+    ]
+
+
+@pytest.mark.parametrize("format", ["md", "csv", "tex"])
+def test_control_codes_in_a_name_are_spelled_out(tmp_path, capsys, format):
+    for name in ("red\x1b[31m", "empty\x1b]0;title\x07"):
+        (tmp_path / name).mkdir()
+        shutil.copy(RUN / "config.json", tmp_path / name)
+    shutil.copy(RUN / "history.json", tmp_path / "red\x1b[31m")
+    assert results_command.main([str(tmp_path), f"--format={format}"]) == 0
+    assert results_command.main([str(tmp_path / "absent\x9b")]) == 1
+    printed = "".join(capsys.readouterr())
+    assert printed.count("x1b") == 2 and "x9b" in printed
+    assert printed.replace("\n", "").isprintable()
+
+
+def test_curves_take_records_and_draw_seeds_as_one_line_in_a_band(study):
+    folder = study.parent / "results/mine"
+    record = storage.read_json(file := folder / "a-learning_rate=0.001-seed=1/run.json")
+    usual = [row["validation_f1"] for row in record["history"]]
+    for row in record["history"]:
+        row["validation_f1"] += 4
+    storage.write_json(file, record)
+    figure = plot_curves(folder)
+    assert len(figure.axes[1].lines) == 4 and figure._repr_png_().startswith(b"\x89PNG")
+    assert figure.axes[1].lines[0].get_ydata() == pytest.approx([f1 + 2 for f1 in usual])
+    band = figure.axes[1].collections[0].get_paths()[0].vertices[:, 1]
+    assert (band.min(), band.max()) == pytest.approx((min(usual), max(usual) + 4))
+
+    own = figure.add_subplot()
+    assert plot_curves(file.parent, ax=own) is figure and own.get_ylabel() == "F1 (%)"
+
+
+def test_the_legend_of_ten_runs_leaves_the_curves_clear():
+    figure = plot_curves(*(RESULTS / name for name in [*KING, "bidaf"]))
+    figure.draw_without_rendering()
+    legend = figure.legends[0].get_window_extent()
+    assert legend.x0 >= 0 and legend.x1 <= figure.bbox.x1
+    assert all(
+        legend.y1 < axes.bbox.y0 and axes.bbox.height > 2 * figure.dpi for axes in figure.axes
+    )

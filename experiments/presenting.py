@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 
 from spanreader import storage
 from spanreader.errors import UserError, option
-from spanreader.experiments.reproduction.published import DEV_QUESTIONS, PUBLISHED
+from spanreader.experiments.published import DEV_QUESTIONS, PUBLISHED
 from spanreader.experiments.reproduction.tables import record_tables
-from spanreader.experiments.study.collecting import collect_records, current, labelled
+from spanreader.experiments.study.collecting import collect_records, current, retagged
 from spanreader.experiments.study.declared import Study
 from spanreader.experiments.study.planning import set_results_aside
-from spanreader.experiments.study.records import LENGTHS_FILE, Records, load_records
+from spanreader.experiments.study.records import RESULTS, Records, load_records
 from spanreader.experiments.study.study_file import nearest
 from spanreader.experiments.study.table_formats import FORMATS, Table, markdown
-from spanreader.experiments.study.tables import chosen_table, runs_table
+from spanreader.experiments.study.tables import chosen_table, runs_table, warn_of_few_passages
 from spanreader.experiments.study.variants import Variant, fold
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ def study_results(
         if not records:
             raise UserError(f"{folder} holds no records. Make some with `spanreader reproduce`.")
         if study.is_ours and not any("study" in record for record in records.values()):
-            records = labelled(study, records)
+            records = retagged(study, records)
             if not (paths or beside) and (made := _ours(records, folder)).tables:
                 return made
     by_path = {str(folder / name): {"variant": name} | x for name, x in records.items()}
@@ -100,6 +100,7 @@ def study_results(
     sizes = {size for each in variants for size in each.scores("dev", "questions")}
     if (beside or any(rows)) and sizes - {DEV_QUESTIONS}:
         log.warning("Our and published scores are on SQuAD 1.1 dev, and yours are on another file.")
+    warn_of_few_passages(variants)
     tables = {"runs": runs_table(variants, ours, rows)}
     if any(each["trial"] and each.chosen for each in variants):
         tables["chosen"] = chosen_table(variants, ours, rows)
@@ -114,24 +115,26 @@ def study_results(
 
 def _ours(records: Records, folder: Path) -> Results:
     def figures() -> dict[str, "Figure"]:
-        from spanreader.experiments.study.figures import plot_lengths, record_figures
+        from spanreader.experiments.reproduction.figures import record_figures
 
-        made = record_figures(records)
-        if (folder / LENGTHS_FILE).exists():
-            made["lengths"] = plot_lengths(storage.read_json(folder / LENGTHS_FILE))
-        return made
+        return record_figures(records, folder)
 
     return Results(record_tables(records), figures)
 
 
 def _named(names: Sequence[str]) -> list[Variant]:
     """Our records by span search, as a user's are."""
-    records = labelled(Study(), load_records()) if names else {}
+    records = retagged(Study(), load_records()) if names else {}
     for name in names:
         if name not in records and not PUBLISHED.get(name):
             raise UserError(
                 f"{option('beside')} names no record or row {name!r}. {nearest(name, records)}"
             )
-    as_theirs = {"main": "search", **dict.fromkeys(["variant", "swept", "trial", "against"])}
-    shown = {f"{name} (spanreader)": records[name] | as_theirs for name in names if name in records}
-    return fold(shown)
+    as_theirs = {"main": "search", **dict.fromkeys(["swept", "trial", "against"])}
+    return fold(
+        {
+            str(RESULTS / name): records[name] | as_theirs | {"variant": f"{name} (spanreader)"}
+            for name in names
+            if name in records
+        }
+    )

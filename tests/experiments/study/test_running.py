@@ -9,19 +9,26 @@ import time
 
 import pytest
 
-from spanreader import Reader, UserError, runtime, storage
+from spanreader import Reader, UserError, compare_systems, evaluate_reader, runtime, storage
 from spanreader.__main__ import main
 from spanreader.commands import notebook as notebook_command
 from spanreader.commands import reproduce
 from spanreader.commands import results as results_command
-from spanreader.experiments.study import job
-from spanreader.experiments.study.presenting import study_results
-from spanreader.experiments.study.records import WITH_WORDS, WITHOUT_WORDS, load_records, read_spans
+from spanreader.experiments.presenting import study_results
+from spanreader.experiments.study import job, running
+from spanreader.experiments.study.declared import Study
+from spanreader.experiments.study.planning import set_results_aside
+from spanreader.experiments.study.records import (
+    WITH_WORDS,
+    WITHOUT_WORDS,
+    load_records,
+    read_answers,
+)
 from spanreader.experiments.study.running import run_study
 from spanreader.preprocessing.examples import read_examples
 from spanreader.training.run_folder import RunFolder
-from tests.experiments.test_experiments import assert_spans_give_the_scores
-from tests.helpers import ROOT, SAMPLE
+from tests.experiments.helpers import assert_spans_give_the_scores, cells
+from tests.helpers import ROOT, SAMPLE, snapshot, write_flat
 
 SHARED = """
 train_file = "train.json"
@@ -84,6 +91,8 @@ def test_a_study_goes_from_a_file_to_its_table_comparison_and_report(folder, mon
     comparison = json.loads(command("compare", *sides, *flags))
     plain, additive = (float(row[2].split()[0]) for row in rows)
     assert comparison["f1_difference"] == pytest.approx(additive - plain, abs=0.1)
+    interval = "{:+z.1f} to {:+z.1f}".format(*comparison["f1_interval"])
+    assert rows[1][4:6] == [f"{comparison['f1_difference']:+z.1f} against plain", interval]
     assert "additive-learning_rate=0.03-seed=1" in (folder / "errors.html").read_text()
 
 
@@ -126,7 +135,8 @@ def test_stages_built_vectors_ensembles_and_changed_declarations(folder, monkeyp
     runs = [folder / "runs/mine" / name for name in ("one", "two")]
     ensemble = Reader.load(*runs, weights=records["both"]["weights"])
     rankings = ensemble.answer_batch([(x.question, x.passage) for x in dev], top_k=10)
-    for span, ranking in zip(read_spans(folder / "results/mine/both"), rankings, strict=True):
+    answers = read_answers(folder / "results/mine/both", [x.passage for x in dev])
+    for span, ranking in zip(([x.start, x.end] for x in answers), rankings, strict=True):
         # A record keeps four digits of each probability, so near ties may fall either way.
         assert span in [[x.start, x.end] for x in ranking if x.score > 0.998 * ranking[0].score]
 
@@ -140,6 +150,72 @@ def test_stages_built_vectors_ensembles_and_changed_declarations(folder, monkeyp
     assert "begun with another train_file: one, two." in run(text)
     assert results_command.main([f"--results_dir={folder}/results/mine"]) == 0
     assert [x.split()[1] for x in capsys.readouterr().out.splitlines()[2:]] == list(records)
+
+
+def test_readers_and_predictions_stand_in_one_table_with_paired_tests(folder):
+    rows = [(f"Tree {n} is an oak. It is not an elm.", "What is it?", "oak") for n in range(40)]
+    write_flat(folder / "dev.jsonl", rows)
+    for name, right in (("weak", 10), ("strong", 30)):
+        answers = {f"q{n}": "an oak" if n < right else "a birch" for n in range(39)}
+        storage.write_json(folder / f"{name}.json", answers)
+    (study := folder / "mine.toml").write_text(
+        SHARED.replace("dev.json", "dev.jsonl")
+        + 'seeds = [0, 1]\n[weak]\npredictions = "weak.json"\n'
+        + '[strong]\npredictions = "strong.json"\n[ours]\nreader = "shipped"'
+    )
+    run_study(study, jobs=1)
+    columns = ["Dev F1 / EM", "95% interval of F1", "F1 difference", "Its 95% interval", "p"]
+    weak, strong, ours = cells(study_results(experiments=study).table(), *columns)
+    test = compare_systems(*(folder / x for x in ("weak.json", "results/mine/strong", "dev.jsonl")))
+    assert weak == ["25.0 / 25.0", "{:.1f} to {:.1f}".format(*test["a"]["f1_interval"]), "", "", ""]
+    interval = "{:+.1f} to {:+.1f}".format(*test["f1_interval"])
+    assert strong[2:] == ["+50.0 against weak", interval, "0.001"]
+    assert ours[0].startswith(f"{evaluate_reader(Reader.load(), folder / 'dev.jsonl')['f1']:.1f} /")
+
+    storage.write_json(folder / "strong.json", {"q0": "oak"})
+    assert cells(study_results(experiments=study).table(), "Run") == [["weak"], ["ours"]]
+    run_study(study, jobs=1)
+    assert cells(study_results(experiments=study).table(), "Dev F1 / EM")[1] == ["2.5 / 2.5"]
+
+
+@pytest.mark.parametrize("named_in_the_study", [True, False])
+def test_scores_on_a_test_file_leave_those_on_dev_alone(folder, named_in_the_study):
+    write_flat(test := folder / "test.jsonl", [("It is an oak.", "What is it?", "oak")])
+    dev = 'data_file = "dev.json"\n' * named_in_the_study
+    (study := folder / "mine.toml").write_text(f'{dev}[ours]\nreader = "shipped"')
+    run_study(study, data_file=folder / "dev.json")
+    before = snapshot(folder / "results/mine/ours")
+    run_study(study, data_file=test)
+    assert before and snapshot(folder / "results/mine/ours") == before
+    (apart,) = study_results(experiments=study, data_file=test).seeds["ours"]
+    assert storage.read_json(f"{apart}/run.json")["scores"]["dev"]["search"]["questions"] == 1
+
+
+def test_the_projects_records_are_safe_from_a_test_file():
+    study = Study()
+    assert set_results_aside(study, SAMPLE / "dev.json") and not study.results_dir.exists()
+
+
+def test_a_gpu_gets_one_job_at_a_time(folder, monkeypatch):
+    (folder / "mine.toml").write_text(f"{SHARED}[one]")
+    study = Study(folder / "mine.toml")
+    monkeypatch.setattr(running, "gpus_in_use", lambda: ["H100"])
+    assert [running._share_cores(study, 9, 8, jobs) for jobs in (None, 4)] == [(1, 8), (4, 2)]
+
+
+def test_old_weights_are_never_scored_through_an_edited_layer(folder):
+    layer = shutil.copy(ROOT / "examples/custom_attention.py", folder / "edited_layers.py")
+    study = folder / "mine.toml"
+    study.write_text(
+        f'{SHARED}[one]\nsteps = 1\nattention_class = "edited_layers:AdditiveAttention"'
+    )
+    run_study(study)
+    assert "tanh" in layer.read_text()
+    layer.write_text(layer.read_text().replace("tanh", "relu"))
+    with pytest.raises(UserError, match="holds no records"):
+        study_results(experiments=study)
+    with pytest.raises(UserError, match="begun with another attention_class: one"):
+        run_study(study, results_dir=folder / "afresh")
 
 
 def test_a_records_cores_are_those_that_trained_and_not_those_that_scored(folder):
