@@ -25,7 +25,7 @@ from spanreader.errors import UserError, option
 from spanreader.evaluation.comparison import compare
 from spanreader.evaluation.predictions import Prediction, read_predictions
 from spanreader.evaluation.report import write_report
-from spanreader.evaluation.scoring import best_answers, read_scorable
+from spanreader.evaluation.scoring import answers_to_score, read_scorable
 from spanreader.evaluation.system import System, score_predictions
 from spanreader.experiments.study.records import RECORD_FILE, RESULTS, read_answers, read_record
 from spanreader.inference.locating import reader_files
@@ -70,7 +70,7 @@ def compare_systems(
             return read(seed, examples, data_file)
         if isinstance(seed, Path | str):
             seed = Reader.load(seed, attention=attention, threads=threads)
-        return best_answers(seed, examples)
+        return answers_to_score(seed, examples)
 
     systems = [
         System.of(", ".join(seeds), examples, {name: predictions(x) for name, x in seeds.items()})

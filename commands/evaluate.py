@@ -25,7 +25,13 @@ def define_flags() -> Command:
     add_reader_flags(command)
     command.flag("Answers", "predictions", str, "An {id: answer} file to score, and no reader.")
     command.flag("Answers", "separate_argmax", bool, "Pick start and end apart, as the reports do.")
-    command.flag("Answers", "min_confidence", float, "Abstain below this confidence, from 0 to 1.")
+    command.flag(
+        "Answers",
+        "min_confidence",
+        float,
+        "Abstain below this confidence, from 0 to 1. Unset: the reader's own threshold if the file "
+        "has unanswerable questions, and otherwise 0.",
+    )
     command.flag("Answers", "whole_articles", bool, "Read each question's whole article. Slow.")
     command.flag("Output", "output", str, "Write the {id: answer} file here.")
     command.flag("Output", "details", str, "Write a CSV file with a row for each question here.")

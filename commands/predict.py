@@ -99,6 +99,12 @@ def answer(command: Command, reader: Reader, question: str, passage: str) -> Non
         page = reader.explain(question, passage, max(5, len(answers)), distinct=distinct).html
         with storage.replacing(Path(flags.explain).expanduser()) as partial:
             partial.write_text(page, encoding="utf-8")
+    if flags.min_confidence is None and (answers[0].confidence or 0) < (reader.threshold or 0):
+        print(
+            "The passage probably does not tell. The best guess has a confidence of only "
+            f"{answers[0].confidence:.2f}.",
+            file=sys.stderr,
+        )
     if flags.json:
         rows = [
             {"answer": a.text, "start": a.start, "end": a.end, "score": a.score}

@@ -46,7 +46,8 @@ def evaluate_reader(
 
     Args:
         separate_argmax: pick start and end apart, as the two reports do, and not by span search.
-        min_confidence: abstain where the best answer's confidence is lower.
+        min_confidence: abstain where the best answer's confidence is lower. Unset, it is
+            `reader.threshold` for a file with unanswerable questions, and otherwise 0.
         whole_articles: give the reader each question's whole article as its passage.
         output: where to write the official `{id: answer}` file.
         details: where to write a CSV file with a row for each question.
@@ -63,16 +64,18 @@ def evaluate_reader(
         examples = with_whole_articles(examples)
     if not separate_argmax:
         _count_long_answers(reader, examples)
-    answers = best_answers(
-        reader, examples, min_confidence=min_confidence, separate_argmax=separate_argmax
-    )
+    found = best_answers(reader, examples, min_confidence, separate_argmax=separate_argmax)
+    threshold = _usual_threshold(reader, examples) if min_confidence is None else None
+    answers = [x if certainty(x) >= (threshold or 0) else NO_ANSWER for x in found]
     if output is not None:
         write_predictions(output, examples, answers)
     scores = _score(reader.name, examples, answers, data_file, details, report)
-    if min_confidence is not None:
+    if threshold is not None:
+        scores["min_confidence"] = threshold
+    if min_confidence or threshold:
         log.info("The reader abstained on %s questions.", f"{sum(not x.text for x in answers):,}")
-    elif metrics.has_unanswerable(examples):
-        scores |= _best_thresholds(examples, answers)
+    if not min_confidence and metrics.has_unanswerable(examples):
+        scores |= _best_thresholds(examples, found)
     return scores
 
 
@@ -104,7 +107,7 @@ def detail_rows(
     """The rows of `details`, for a reader or a predictions file. `pandas.DataFrame` takes them."""
     examples = read_scorable(data_file, columns, score_anyway)
     if not isinstance(system, str | os.PathLike):
-        return rows_of(examples, best_answers(system, examples, min_confidence=min_confidence))
+        return rows_of(examples, answers_to_score(system, examples, min_confidence))
     if min_confidence is not None:
         raise UserError(
             f"{option('min_confidence')} does not apply to a predictions file. Leave it out."
@@ -155,6 +158,26 @@ def best_answers(
         if crossed := sum(not (example.is_blank or answer.text) for example, answer in given):
             log.warning("%s answers end before they start, and are empty.", f"{crossed:,}")
     return answers
+
+
+def answers_to_score(
+    reader: Reader, examples: Sequence[Example], min_confidence: float | None = None
+) -> list[Answer]:
+    """As `best_answers`, but by default the reader abstains if some questions have no answer."""
+    if min_confidence is None:
+        min_confidence = _usual_threshold(reader, examples)
+    return best_answers(reader, examples, min_confidence)
+
+
+def _usual_threshold(reader: Reader, examples: Sequence[Example]) -> float | None:
+    if not metrics.has_unanswerable(examples) or reader.threshold is None:
+        return None
+    log.info(
+        "Some questions have no answer, so %s abstains below its own threshold of %g.",
+        reader.name,
+        reader.threshold,
+    )
+    return reader.threshold
 
 
 def _in_parts(examples: Sequence[Example]) -> Iterator[Sequence[Example]]:

@@ -45,8 +45,8 @@ class Network:
         return self.encoder.config
 
     @property
-    def has_confidence(self) -> bool:
-        return self.calibration is not None
+    def threshold(self) -> float | None:
+        return self.calibration.threshold if self.calibration else None
 
     @property
     def threads(self) -> int:

@@ -1,6 +1,7 @@
 """Answers questions with one saved reader, or with an ensemble."""
 
 import math
+import statistics
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, overload
@@ -137,7 +138,19 @@ class Reader:
 
     @property
     def has_confidence(self) -> bool:
-        return all(network.has_confidence for network in self._networks)
+        return self.threshold is not None
+
+    @property
+    def threshold(self) -> float | None:
+        """The usual `min_confidence`, below which the passage probably does not tell.
+
+        It was chosen on validation. An ensemble has its members' weighted mean, and a reader that
+        gives no confidence has None.
+        """
+        thresholds = [x.threshold for x in self._networks if x.threshold is not None]
+        if len(thresholds) < len(self._networks):
+            return None
+        return round(statistics.fmean(thresholds, self._weights), 6)
 
     @property
     def has_attention(self) -> bool:

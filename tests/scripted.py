@@ -7,6 +7,7 @@ from spanreader import Config
 
 class ScriptedReader:
     name, config, max_answer_tokens, _files = "scripted", Config(), 15, ()
+    threshold = None
 
     def __init__(self, answer, has_confidence=False):
         self.answer, self.has_confidence, self.asked = answer, has_confidence, []

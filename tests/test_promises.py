@@ -107,7 +107,8 @@ def interface():
                 if x.kind != x.VAR_KEYWORD
             ]
     for name in COMMANDS:
-        command = importlib.import_module(f"spanreader.commands.{name}").define_flags()
+        module = importlib.import_module(f"spanreader.commands.{name.replace('-', '_')}")
+        command = module.define_flags()
         found[f"spanreader {name}"] = sorted(command.flags)
     return found
 

@@ -23,7 +23,8 @@ class PassageReader(Protocol):
     def config(self) -> "Config": ...
 
     @property
-    def has_confidence(self) -> bool: ...
+    def threshold(self) -> float | None:
+        """The confidence below which to withhold an answer. None if it gives no confidence."""
 
     @property
     def threads(self) -> int:

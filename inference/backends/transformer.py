@@ -94,9 +94,8 @@ class TransformerNetwork:
         self._longest = min(tokenizer.model_max_length, positions)
 
         self.config = Config().replace(max_answer_tokens=_LONGEST_ANSWER, no_answer=False)
-        self.has_confidence = False
-        self.has_confidence = self._abstains()
-        self.config = self.config.replace(no_answer=self.has_confidence)
+        self.config = self.config.replace(no_answer=self._abstains())
+        self.threshold = 0.5 if self.config.no_answer else None
 
     def read(self, texts: Sequence[Text], threads: int | None = None) -> list[Reading | None]:
         """Logits for each (question, passage), or None if one of the two has no token.
@@ -197,7 +196,7 @@ class TransformerNetwork:
         if pieces is None or logits is None:
             return None
         start, end = np.maximum.reduceat(logits, pieces.bounds, axis=1)[:, ::2] - pieces.penalties
-        kind = _ReadingWithNoAnswer if self.has_confidence else Reading
+        kind = _ReadingWithNoAnswer if self.config.no_answer else Reading
         return kind(passage, pieces.offsets, start, end)
 
     def _abstains(self) -> bool:

@@ -215,7 +215,7 @@ def test_a_saved_reader_holds_every_weight_of_every_preset(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda m, a: m.update(version=3), "of format 3.*Upgrade"),
+        (lambda m, a: m.update(version=99), "of format 99.*Upgrade"),
         (lambda m, a: m.update(format="other"), "is not a spanreader reader"),
         (lambda m, a: m["config"].update(attention="os:system"), ": attention must be one of"),
         (lambda m, a: m["config"].update(novelty=1), "no setting 'novelty'"),

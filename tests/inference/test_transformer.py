@@ -100,7 +100,10 @@ def test_only_a_model_that_abstains_has_confidence(folder, monkeypatch):
     # The spans "the", "the Oslo" and "Oslo" have the logits 0, 5 and 10, and [CLS] has 4.
     expected = np.exp(10) / np.exp([0, 5, 10, 4]).sum()
     assert reader.answer("Who?", "the Oslo").confidence == pytest.approx(expected)
-    assert reader.answer("Who?", "It left", min_confidence=0.1) is None
+    assert reader.answer("Who?", "It left", min_confidence=reader.threshold) is None
+    assert Reader.load(folder, "shipped", weights=[3, 1]).threshold == pytest.approx(
+        (3 * 0.5 + Reader.load().threshold) / 4
+    )
 
 
 def test_a_model_stored_in_bfloat16_answers(folder, copy):
