@@ -1,4 +1,4 @@
-"""Writes a copy of the notebook, which walks through a small study, for you to run and change.
+"""Writes a copy of the notebook, which tours the trained readers and runs a small study.
 
 spanreader notebook --output=study.ipynb
 """

@@ -20,13 +20,19 @@ def test_a_custom_attention_trains_saves_and_loads():
 
 
 @pytest.mark.slow
-def test_the_notebook_runs_and_shows_its_figures(monkeypatch):
+def test_the_notebook_runs_and_shows_its_figures(monkeypatch, tmp_path):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     notebook = nbformat.read(ROOT / "experiments" / "results.ipynb", as_version=4)
-    nbclient.execute(notebook, cwd=ROOT / "experiments", timeout=300)
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert sum("image/png" in output.get("data", {}) for output in outputs) >= 4
-    assert any("Answer(text='1892'" in output.get("text", "") for output in outputs)
+    (study,) = (cell for cell in notebook.cells if cell.source.startswith("%%writefile"))
+    small = f'train_file = "{SAMPLE}/train.json"\ndata_file = "{SAMPLE}/dev.json"\nsteps = 3'
+    study.source = study.source.replace("steps = 300\nseeds = [0, 1]", small)
+    nbclient.execute(notebook, cwd=tmp_path, timeout=300)
+    shown = [
+        output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])
+    ]
+    assert sum("image/png" in each for each in shown) == 4
+    answers, _, table = (each["text/markdown"] for each in shown if "text/markdown" in each)
+    assert "Koechlin" in answers and table.count("against small") == 2
 
 
 def test_the_demo_learns_its_sample_and_answers_a_question(tmp_path):

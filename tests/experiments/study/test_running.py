@@ -60,13 +60,14 @@ def test_a_study_goes_from_a_file_to_its_table_comparison_and_report(folder, mon
         grid = { learning_rate = [1e-6, 0.03] }
         [additive]
         like = "plain"
+        settings = { learning_rate = 0.03 }
         attention_class = "my_layers:AdditiveAttention"
         """
     )
     started = start(folder.parent, "--experiments=my study/mine.toml", "--threads=2")
     output, errors = started.communicate(timeout=500)
-    assert output.startswith("About ") and output.count(": validation F1") == 8, errors
-    assert started.returncode == 1 and "Error: 1 of 9 failed: broken." in errors
+    assert output.startswith("About ") and output.count(" F1 ") == 6, errors
+    assert started.returncode == 1 and "Error: 1 of 7 failed: broken." in errors
     assert "Absent" in errors and "Traceback" not in errors and "Warning" not in errors
     assert_spans_give_the_scores(folder / "results/mine", read_examples(SAMPLE / "dev.json"))
 
@@ -80,20 +81,19 @@ def test_a_study_goes_from_a_file_to_its_table_comparison_and_report(folder, mon
     assert again.startswith("All are recorded")
     table = command("results", "--experiments=mine.toml", "--table=chosen", "--output_dir=paper")
     rows = [line.strip("| ").split(" | ") for line in table.splitlines()[2:]]
-    assert [(row[0], row[2].count("±"), row[-1]) for row in rows] == [
-        (name, 2, "learning_rate 0.03") for name in ("plain", "additive")
-    ]
+    assert [(row[0], row[2].count("±")) for row in rows] == [("plain", 2), ("additive", 2)]
+    assert rows[0][-1] == "learning_rate 0.03"
     written = {file.name for file in (folder / "paper").iterdir()}
     assert written >= {"chosen.tex", "runs.csv", "sweep-learning_rate.png", "f1-by-question.png"}
 
-    sides = [f"results/mine/{name}-learning_rate=0.03-seed=*" for name in ("plain", "additive")]
+    sides = ["results/mine/plain-learning_rate=0.03-seed=*", "results/mine/additive-seed=*"]
     flags = ["--data_file=dev.json", "--json", "--report=errors.html"]
     comparison = json.loads(command("compare", *sides, *flags))
     plain, additive = (float(row[2].split()[0]) for row in rows)
     assert comparison["f1_difference"] == pytest.approx(additive - plain, abs=0.1)
     interval = "{:+z.1f} to {:+z.1f}".format(*comparison["f1_interval"])
     assert rows[1][4:6] == [f"{comparison['f1_difference']:+z.1f} against plain", interval]
-    assert "additive-learning_rate=0.03-seed=1" in (folder / "errors.html").read_text()
+    assert "additive-seed=1" in (folder / "errors.html").read_text()
 
 
 def start(cwd, *arguments):
