@@ -10,7 +10,7 @@ from typing import Any
 from spanreader import runtime, storage
 from spanreader.errors import UserError
 from spanreader.evaluation.predictions import Prediction, read_predictions
-from spanreader.evaluation.scoring import best_answers, read_scorable
+from spanreader.evaluation.scoring import answers_to_score, read_scorable
 from spanreader.experiments.machine import describe_machine, source_commit
 from spanreader.experiments.published import PAPERS
 from spanreader.experiments.study import records
@@ -142,7 +142,7 @@ class ScoringJob(Job):
         if system.kind == "predictions":
             answers = read_predictions(system.source, self.dev, self.data_file)
         else:
-            answers = best_answers(Reader.load(system.source, threads=self.threads), self.dev)
+            answers = answers_to_score(Reader.load(system.source, threads=self.threads), self.dev)
         origin = {"commit": source_commit(), "source": {system.kind: source_name(system)}}
         self._write(origin | {"sources": sources}, answers)
 

@@ -11,7 +11,7 @@ import numpy as np
 from spanreader import storage
 from spanreader.evaluation import groups
 from spanreader.evaluation.bootstrap import with_intervals
-from spanreader.evaluation.metrics import summarize
+from spanreader.evaluation.metrics import has_unanswerable, summarize
 from spanreader.evaluation.predictions import Prediction
 from spanreader.evaluation.system import score_predictions
 from spanreader.experiments.study import records
@@ -28,7 +28,11 @@ Rankings = list[list[Answer]]
 def score_part(
     network: Network, examples: Sequence[Example], rules: Sequence[str], detailed: bool = False
 ) -> tuple[dict[str, Any], dict[str, Rankings]]:
-    """The scores and the best spans, by each rule, from one reading of each passage."""
+    """The scores and the best spans, by each rule, from one reading of each passage.
+
+    As in `evaluate`, the network abstains below its threshold if some questions have no answer.
+    """
+    threshold = (network.threshold or 0) if has_unanswerable(examples) else 0
     readings = network.read([(example.question, example.passage) for example in examples])
     pick = {
         "argmax": Reading.separate_argmax,
@@ -36,7 +40,10 @@ def score_part(
     }
     scores, rankings = {}, {}
     for rule in rules:
-        rankings[rule] = [(x and pick[rule](x)) or [NO_ANSWER] for x in readings]
+        found = [pick[rule](reading) if reading else [] for reading in readings]
+        rankings[rule] = [
+            x if x and (x[0].confidence or 0) >= threshold else [NO_ANSWER] for x in found
+        ]
         scores[rule] = score_answers(examples, [ranking[0] for ranking in rankings[rule]], detailed)
     return scores, rankings
 

@@ -5,10 +5,11 @@ import shutil
 
 import pytest
 
-from spanreader import UserError, compare_systems, study_results
+from spanreader import Reader, UserError, compare_systems, evaluate_reader, storage, study_results
 from spanreader.experiments.study import job, recording
 from spanreader.experiments.study.recording import score_answers
-from spanreader.preprocessing.examples import Example
+from spanreader.inference.network import load_network
+from spanreader.preprocessing.examples import Example, read_examples
 from spanreader.training.run_folder import RunFolder
 from tests.helpers import ROOT
 
@@ -81,3 +82,17 @@ def test_a_damaged_record_is_named(tmp_path, file, content):
     (record / file).write_bytes(content)
     with pytest.raises(UserError, match=f"{file} is damaged"):
         compare_systems(record, record, RELEASED / "format-1/train.json")
+
+
+def test_a_record_abstains_where_evaluate_does(tmp_path):
+    passage = "The ferry was built in 1987. It sails from Bergen at noon."
+    rows = [("When was the ferry built?", ["1987"]), ("Which enzyme digests starch?", [])]
+    questions = [
+        {"id": question, "question": question, "is_impossible": not answers}
+        | {"answers": [{"text": x, "answer_start": passage.index(x)} for x in answers]}
+        for question, answers in rows
+    ]
+    article = {"title": "Ferry", "paragraphs": [{"context": passage, "qas": questions}]}
+    storage.write_json(file := tmp_path / "dev.json", {"data": [article]})
+    scores, _ = recording.score_part(load_network("shipped"), read_examples(file), ["search"], True)
+    assert scores["search"]["f1"] == evaluate_reader(Reader.load(), file)["f1"] == 100
