@@ -131,7 +131,7 @@ class Collection:
         """The answers that are likeliest to be right. Empty if none is likely enough.
 
         Args:
-            min_confidence: the least chance of being right. Unset: 0.4. With 0, it always guesses.
+            min_confidence: the least chance of being right. Unset: 0.5. With 0, it always guesses.
             subfolder: search only this folder or file, named by its path below the documents.
         """
         found = self.look_up(question, top_k, min_confidence=min_confidence, subfolder=subfolder)

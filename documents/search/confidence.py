@@ -23,6 +23,7 @@ from spanreader.preprocessing.text.stems import stem
 WEIGHTS_FILE = Path(__file__).with_name("confidence.json")
 
 Evidence = dict[str, float]  # Every entry is higher for a better answer, and is of about unit size.
+Labelled = tuple[Evidence, bool]  # and whether the answer is right
 Weights = Mapping[str, float]  # for each entry of the evidence, and a "bias"
 
 _LEAST_PROBABILITY = 1e-4
@@ -80,8 +81,11 @@ def chances(
 
 
 def _probability(evidence: Evidence, weights: Weights) -> float:
-    logit = weights["bias"] + sum(weights[name] * value for name, value in evidence.items())
-    return float(np.exp(-np.logaddexp(0, -logit)))
+    return float(np.exp(-np.logaddexp(0, -_logit(evidence, weights))))
+
+
+def _logit(evidence: Evidence, weights: Weights) -> float:
+    return weights["bias"] + sum(weights[name] * value for name, value in evidence.items())
 
 
 @functools.cache
@@ -90,8 +94,22 @@ def fitted_weights() -> Mapping[str, Mapping[str, Weights]]:
     return storage.read_json(WEIGHTS_FILE)
 
 
-def fit_weights(examples: Sequence[Evidence], right: Sequence[bool]) -> dict[str, float]:
+def fit_for_the_best(questions: Sequence[Sequence[Labelled]]) -> dict[str, float]:
+    """Every question's rivals teach the order, and then its best one alone sets the scale.
+
+    The best one is what people see, and it is right more often than a loser with equal evidence.
+    """
+    weights = fit_weights([example for rivals in questions for example in rivals])
+    best = [max(rivals, key=lambda each: _logit(each[0], weights)) for rivals in questions]
+    scaling = fit_weights([({"logit": _logit(facts, weights)}, right) for facts, right in best])
+    scaled = {name: weight * scaling["logit"] for name, weight in weights.items()}
+    scaled["bias"] += scaling["bias"]
+    return {name: round(weight, 3) for name, weight in scaled.items()}
+
+
+def fit_weights(labelled: Sequence[Labelled]) -> dict[str, float]:
     """No weight is negative, so that no reader is trusted less for being sure."""
+    examples, right = zip(*labelled, strict=True)
     names = ["bias", *examples[0]]
     inputs = np.array([[1.0, *(each[name] for name in names[1:])] for each in examples])
     used = np.ones(len(names), bool)

@@ -20,7 +20,7 @@ from spanreader.inference.reader import Reader
 from spanreader.preprocessing import limits
 from spanreader.preprocessing.text.tokens import is_blank
 
-DEFAULT_MIN_CONFIDENCE = 0.4
+DEFAULT_MIN_CONFIDENCE = 0.5
 SPANS_PER_PASSAGE = 3
 # A wrong phrase misleads more than a passage that the person reads. So the best phrase must have
 # this many times the odds that `min_confidence` asks for, or else its passage is shown.

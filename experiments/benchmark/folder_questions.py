@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from spanreader.documents.collection import PASSAGES_READ, Collection
 from spanreader.documents.search import confidence
-from spanreader.documents.search.confidence import Candidate, Evidence, Weights
+from spanreader.documents.search.confidence import Candidate, Evidence, Labelled, Weights
 from spanreader.documents.search.ranking import (
     DEFAULT_MIN_CONFIDENCE,
     DocumentAnswer,
@@ -27,8 +27,8 @@ from spanreader.preprocessing.formats.layouts import read_raw_examples
 from spanreader.preprocessing.text.tokens import is_blank
 
 _RIGHT_F1 = 0.7  # At 0.5, "April 2019" would pass for "April 2020".
-_LEVELS = sorted({0.0, 0.3, DEFAULT_MIN_CONFIDENCE, 0.5, 0.6, 0.8})
-_BANDS = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
+_LEVELS = sorted({0.0, 0.4, DEFAULT_MIN_CONFIDENCE, 0.6, 0.8})
+_BANDS = (DEFAULT_MIN_CONFIDENCE, 0.7, 0.85, 1.0)
 
 AllWeights = Mapping[str, Mapping[str, Weights]]
 
@@ -103,8 +103,8 @@ def ask_each(documents: Collection, questions: Sequence[Question]) -> list[Asked
 
 def fit_confidence(asked: Iterable[Asked]) -> dict[str, dict[str, dict[str, float]]]:
     """The weights for readers without a confidence are fitted with this reader's left out."""
-    examples: dict[tuple[str, str], list[tuple[Evidence, bool]]] = {}
-    for question, _, candidates, evidence in asked:
+    rivals: dict[tuple[str, str], dict[int, list[Labelled]]] = {}  # by setting, kind and question
+    for number, (question, _, candidates, evidence) in enumerate(asked):
         for each, facts in zip(candidates, evidence, strict=True):
             is_right = question.accepts_passage(each.hit.passage.text)
             labels = {"passage": is_right} if each.is_first else {}
@@ -112,11 +112,11 @@ def fit_confidence(asked: Iterable[Asked]) -> dict[str, dict[str, dict[str, floa
                 labels["phrase"] = question.accepts_phrase(each.answer.text)
             fewer = {name: value for name, value in facts.items() if name != "reader_confidence"}
             for given, kind in itertools.product([facts, fewer], labels):
-                key = confidence.setting_of(given), kind
-                examples.setdefault(key, []).append((given, labels[kind]))
+                by_question = rivals.setdefault((confidence.setting_of(given), kind), {})
+                by_question.setdefault(number, []).append((given, labels[kind]))
     weights: dict[str, dict[str, dict[str, float]]] = {}
-    for (setting, kind), rows in sorted(examples.items()):
-        weights.setdefault(setting, {})[kind] = confidence.fit_weights(*zip(*rows, strict=True))
+    for (setting, kind), found in sorted(rivals.items()):
+        weights.setdefault(setting, {})[kind] = confidence.fit_for_the_best(list(found.values()))
     if not weights or any(len(each) < 2 for each in weights.values()):
         raise UserError(
             "No question's right passage was found. Check the questions and the folder."
@@ -143,7 +143,6 @@ def score_tables(asked: Sequence[Asked], weights: AllWeights) -> list[Table]:
             _share([x.accepts(y) for x, y in shown if y and low < y.confidence <= high]),
         ]
         for low, high in itertools.pairwise(_BANDS)
-        if high > DEFAULT_MIN_CONFIDENCE
     ]
     return [
         [["Questions", *search, *outcome], *by_group],

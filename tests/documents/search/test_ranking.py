@@ -7,7 +7,12 @@ import pytest
 
 from spanreader import Answer, UserError, answer_from_hits
 from spanreader.documents.passages import Passage
-from spanreader.documents.search.confidence import Candidate, evidence_for, fit_weights
+from spanreader.documents.search.confidence import (
+    Candidate,
+    evidence_for,
+    fit_for_the_best,
+    fit_weights,
+)
 from spanreader.documents.search.hits import Hit
 from spanreader.documents.search.ranking import rank, read_hits
 from tests.document_helpers import shipped
@@ -37,7 +42,7 @@ def test_answers_are_ordered_by_the_number_that_is_shown():
         "the bergen.": (4, {"bergen.": 3}),
     }
     assert ranked(passages, 0) == [("phrase", "bergen.", 0.6), ("phrase", "Oslo", 0.45)]
-    assert ranked(passages) == ranked(passages, 0)
+    assert ranked(passages, 0.4) == ranked(passages, 0)
 
 
 def test_a_passage_is_the_answer_when_it_is_sure_and_no_phrase_is():
@@ -87,9 +92,16 @@ def test_the_evidence_does_not_depend_on_the_level_of_a_readers_logits():
 def test_the_fitted_weights_are_log_odds_and_never_negative():
     counts = {(0, True): 500, (0, False): 1000, (1, True): 1200, (1, False): 300}
     rows = [key for key, count in counts.items() for _ in range(count)]
-    examples = [{"helpful": x, "misleading": float(not right)} for x, right in rows]
+    examples = [({"helpful": x, "misleading": float(not right)}, right) for x, right in rows]
     expected = {"bias": math.log(1 / 2), "helpful": math.log(8), "misleading": 0}
-    assert fit_weights(examples, [right for _, right in rows]) == pytest.approx(expected, abs=0.02)
+    assert fit_weights(examples) == pytest.approx(expected, abs=0.02)
+
+
+def test_the_fitted_chance_is_that_of_a_questions_best_answer():
+    """The best is right in three of four questions. Losers with the same evidence never are."""
+    losers = [({"x": 1}, False), ({"x": 0}, False)]
+    weights = fit_for_the_best([[({"x": 1}, n % 4 > 0), *losers] for n in range(1000)])
+    assert weights["bias"] + weights["x"] == pytest.approx(math.log(3), abs=0.02)
 
 
 def test_a_users_own_hits_are_read_and_their_scores_count():
