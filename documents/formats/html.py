@@ -125,10 +125,9 @@ class _Walk:
         elif tag == "a" and _leads_to_section(node):
             leave.append(self._count_open("link"))
         elif tag in _SCRIPTS or (node.prev and node.parent and node.parent.tag == "msup"):
-            is_note = (node.parent and node.parent.tag == "a") or node.css_first("a[href*='#']")
-            is_bare = tag == "sup" and is_note and node.text().strip().isalnum()
-            self._pieces.append(_SCRIPTS.get(tag, RAISED) + "[" * bool(is_bare))
-            leave.append(lambda: self._pieces.append("]" * bool(is_bare) + LEVEL))
+            is_bare = tag == "sup" and _is_bare_link_to_note(node)
+            self._pieces.append(_SCRIPTS.get(tag, RAISED) + "[" * is_bare)
+            leave.append(lambda: self._pieces.append("]" * is_bare + LEVEL))
         elif tag == "input" and attributes.get("type") in ("checkbox", "radio"):
             self._add_text("[x] " if "checked" in attributes else "[ ] ")
         elif tag == "input" and attributes.get("type") in (None, "text", "number", "date", "email"):
@@ -276,6 +275,14 @@ class _Walk:
             not walk.has_light_text and any(map(str.isalnum, text))
         )
         return Cell(text, is_bold=is_bold and bool(walk.blocks), line=line)
+
+
+def _is_bare_link_to_note(superscript: LexborNode) -> bool:
+    """A raised link is a note's mark. It is bare if it has no brackets of its own."""
+    for link, inner in (superscript.parent, superscript), (superscript.child, superscript.child):
+        if link and inner and link.tag == "a" and "href" in link.attributes:
+            return inner.text(deep=False).strip().isalnum()
+    return False
 
 
 def _leads_to_section(link: LexborNode) -> bool:

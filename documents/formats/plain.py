@@ -188,7 +188,7 @@ def _without_contents(blocks: list[Block]) -> list[Block]:
     def count_entries(block: Block) -> int:
         if block.kind is Kind.HEADING:
             return 0
-        lines = re.split(r"\n\s*|\s+(?=\d+(?:\.\d+)+\.?\s)", block.text.lstrip("*- "))
+        lines = re.split(r"\n\s*|(?<=\S)\s++(?=\d+(?:\.\d+)+\.?\s)", block.text.lstrip("*- "))
         entries = sum(_title_key(line) in titles for line in lines)
         return entries if entries * 2 > len(lines) else 0
 

@@ -1,6 +1,7 @@
 """Puts a page's lines in reading order, one column after another."""
 
 import itertools
+import statistics
 from collections import Counter
 from collections.abc import Iterator
 
@@ -94,7 +95,7 @@ def _are_columns(left: list[Span], right: list[Span]) -> bool:
     left_width, right_width = (
         max(span.right for span in side) - min(span.left for span in side) for side in (left, right)
     )
-    if left_width < _NARROWEST * left[0].size:
+    if left_width < _NARROWEST * statistics.median(span.size for span in left):
         return False
     if _runs_on(left, left_width) >= 0.3 * len(left):
         # In a table, each row's cells begin level with each other, after a gap in both.

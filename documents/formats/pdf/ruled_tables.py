@@ -26,6 +26,8 @@ def take_ruled_tables(page: Page) -> list[Span]:
     words = page.words
     for across, down in _grids(page.rules):
         box = Box(*_extent(across + down))
+        if not any(box.left + _REACH < rule.left < box.right - _REACH for rule in down):
+            continue  # A plain box has only one column.
         inside = [word for word in words if _is_within(word, box)]
         if inside and (table := _table(across, down, box, inside, page.number)):
             page.tables.append(table)
