@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from spanreader.preprocessing.text.tokens import is_blank
 
 # Raise this whenever the same file would give other passages, so that indexes are built again.
-READING_VERSION = 3
+READING_VERSION = 4
 
 SHORTEST = 200  # A passage with fewer characters takes in the next block.
 LONGEST_LIST = 800  # A list or a piece of code stays with what precedes it up to this length.
@@ -118,6 +118,9 @@ def _joined(before: list[Block], block: Block, after: list[Block], whole: str | 
     parts = [*before, block, *after]
     if whole is None:
         return replace(block, text="\n\n".join(part.text for part in parts))
+    # A slice must not reach across text that was left out, such as a table of contents.
+    reach = range(block.offset - LONGEST_LIST, block.offset + len(block.text) + LONGEST_LIST)
+    parts = [part for part in parts if part.offset in reach]
     start, end = min(x.offset for x in parts), max(x.offset + len(x.text) for x in parts)
     return replace(block, text=whole[start:end], offset=start)
 

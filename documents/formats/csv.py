@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from spanreader.documents.formats.tables import Cell, table_blocks
 from spanreader.documents.formats.text import decode, passages_of, tidy
-from spanreader.documents.passages import Document
+from spanreader.documents.passages import Block, Document
 from spanreader.errors import UserError
 
 _DELIMITERS = "\t;,|"  # Of those that fit equally well, the first is taken.
@@ -20,10 +20,18 @@ def read(content: bytes) -> Document:
     text = re.sub(r"\Asep=.$", "", decode(content), flags=re.MULTILINE)  # Excel's own hint
     delimiter = max(_DELIMITERS, key=lambda each: _fit(text, each))
     rows = [row for row in _rows(text, delimiter) if any(cell.text for cell in row)]
-    # Spreadsheets often have a title in a single cell above the header.
-    titles = list(itertools.takewhile(lambda row: sum(bool(x.text) for x in row) == 1, rows))
-    blocks = table_blocks([[cell] for row in titles for cell in row])
-    if table := rows[len(titles) :]:
+    # Spreadsheets often have a title or notes above the header, which fill fewer cells.
+    counts = [sum(bool(cell.text) for cell in row) for row in rows[:_SAMPLE_ROWS]]
+    fullest = max(counts, default=0)
+    top = next((n for n, count in enumerate(counts) if count > max(1, fullest / 2)), len(rows))
+    if top and top < len(rows) and counts[top - 1] > 1 and len(rows[top - 1]) == len(rows[top]):
+        top -= 1  # This row names groups of columns, and was saved from merged cells.
+        rows[top] = list(itertools.accumulate(rows[top], lambda x, cell: cell if cell.text else x))
+    blocks = [
+        Block(": ".join(cell.text for cell in row if cell.text), line=row[0].line)
+        for row in rows[:top]
+    ]
+    if table := rows[top:]:
         has_header = not any(re.fullmatch(r"[-\d.,]+(?<!^(19|20)\d\d)", x.text) for x in table[0])
         for cell in table[0]:
             cell.is_header = has_header

@@ -264,7 +264,9 @@ class _Walk:
         walk = _Walk(self.hidden, self.bold)
         walk.read_children(node)
         text = tidy(" ".join(block.text for block, _ in walk.blocks))
-        self._cells_are_links &= node.tag != "td" or all(is_link for _, is_link in walk.blocks)
+        self._cells_are_links &= node.tag != "td" or all(
+            is_link or not re.search(r"\w", block.text) for block, is_link in walk.blocks
+        )
         if (
             not text
             and "rowspan" not in node.attributes

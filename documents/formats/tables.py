@@ -151,7 +151,7 @@ def _subdivides(above: Row, row: Row) -> bool:
 def _named_rows(rows: list[Row], header: list[Row]) -> Iterator[Block]:
     names = _column_names(header)
     repeats = [_texts(row) for row in header]
-    first_is_label = bool(rows) and not header and all(row[0].is_header for row in rows)
+    first_is_label = not header and all(row[0].is_header and not row[-1].is_header for row in rows)
     title, section = "", ""  # the texts that span the table, above the header and below it
     is_above_header = bool(header)
     for row, following in itertools.zip_longest(rows, rows[1:]):

@@ -22,7 +22,7 @@ LIST_MARKER = re.compile(
 )
 LABEL = re.compile(r"[^\W\d_][\w/()'&.-]*(?: [\w/()'&.-]+){0,3} ?:\s+\S")
 
-_INVISIBLE = re.compile("[\0-\x08\x0e-\x1b\x7f\xad\u200b\u2060\ufeff]")
+_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\0-\x08\x0e-\x1b\x7f\xad\u200b\u2060\ufeff]")
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
 _SCRIPT = re.compile(f"([{RAISED}{LOWERED}])([^{RAISED}{LOWERED}{LEVEL}]*){LEVEL}")
 _NOTE = re.compile(f"^{RAISED}([^{RAISED}{LEVEL}]*){LEVEL}", re.MULTILINE)
@@ -45,7 +45,10 @@ def decode(content: bytes) -> str:
     except UnicodeError:
         text = None
     if b"\0" in content if text is None else "\0" in text:
-        raise UserError("It is not text, or is UTF-16 with no byte order mark. Save it as UTF-8.")
+        raise UserError(
+            "It holds NUL characters, so it is not text, or is UTF-16 with no byte order mark. "
+            "Save it again as UTF-8."
+        )
     if text is None:
         raise UserError(
             "It is not UTF-8 text, but perhaps ANSI (Windows-1252). Save it again as UTF-8."

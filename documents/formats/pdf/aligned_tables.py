@@ -98,7 +98,8 @@ def _column_boxes(lines: list[Line]) -> list[Box]:
     """The stretches that spans cover, in the lines that have the commonest number of spans."""
     counts = [len(line.spans) for line in lines if len(line.spans) > 1]
     usual = max(set(counts), key=lambda count: (counts.count(count), count))
-    usual = max(usual, counts[0])
+    if all(len(span.words) < 6 for span in lines[0].spans):  # A header names empty columns too.
+        usual = max(usual, counts[0])
     boxes: list[Box] = []
     spans = [span for line in lines if len(line.spans) == usual for span in line.spans]
     for span in sorted(spans, key=lambda span: span.left):

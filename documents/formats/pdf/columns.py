@@ -10,7 +10,7 @@ from spanreader.documents.formats.pdf.layout import Box, Line, Page, Span, Table
 Part = Line | Table
 
 _MOST_GUTTERS = 6  # So many places are tried, which keeps the time linear in the page's lines.
-_NARROWEST = 9  # A column of prose is at least this many ems wide.
+_NARROWEST = 8  # A column of prose is at least this many ems wide.
 
 
 def in_reading_order(page: Page) -> Iterator[list[Part]]:
@@ -44,7 +44,8 @@ def _columns(parts: list[Part], depth: int = 0) -> Iterator[list[Part]]:
     )
     ends = Counter(round(x.right) for x in spans if x.right > x.left + _NARROWEST * x.size)
     gutters = [x - 2 for x, _ in starts.most_common(_MOST_GUTTERS)]
-    gutters = sorted(gutters + [x + 2 for x, count in ends.most_common(2) if count > 2])
+    gutters += [x + 2 for x, count in ends.most_common(2) if count > 2]
+    gutters.sort(key=lambda x: (sum(span.left < x < span.right for span in spans), x))
     for gutter in gutters if depth < _MOST_GUTTERS else []:
         done = 0
         for start, end in _clear_stretches(parts, gutter):
@@ -111,7 +112,7 @@ def _runs_on(spans: list[Span], width: float) -> int:
     """How many lines fill the column and go on in the next line."""
     return sum(
         span.right - span.left > 0.7 * width
-        and span.text.count(" ") >= 2
+        and span.text.count(" ") >= (2 if width > 12 * span.size else 1)
         and not (span.is_monospaced and span.text.count(" ") < 4)
         and 0 < following.baseline - span.baseline < 2.5 * span.size
         and following.text[:1].islower()

@@ -36,6 +36,8 @@ class Headings:
         first = lines[0]
         if len(text) > _LONGEST or len(lines) > 3 or not re.search(r"[^\W\d_]{2}", text):
             return None
+        if "://" in text or text.startswith("• "):
+            return None
         number = _NUMBER.match(text)
         depth = (number[1] or "").count(".") if number else _UNKNOWN_DEPTH
         is_sentence = text[-1] in ".,;:!" or _CAPTION.match(text) or LABEL.match(text)

@@ -14,13 +14,18 @@ class LineJoiner:
 
     def __init__(self, lines: Iterable[str]) -> None:
         self._words: set[str] = set()
-        is_broken = False
+        broken: list[tuple[str, str]] = []  # the halves of each word that a line's end divides
+        start = None
         for line in lines:
             words = _WORD.findall(line.lower())
-            ends_broken = line.endswith(("-", "\u2010", "\xad"))
-            self._words.update(words[is_broken : len(words) - ends_broken])
-            is_broken = ends_broken
+            if start and words:
+                broken.append((start, words.pop(0)))
+            start = words.pop() if words and line.endswith(("-", "\u2010", "\xad")) else None
+            self._words.update(words)
         self._first_parts = {word.partition("-")[0] for word in self._words if "-" in word}
+        # Word processors and browsers mostly break a line only at a hyphen that was typed.
+        divided = sum(start + end in self._words for start, end in broken)
+        self._divides_words = len(broken) < 5 or divided * 10 > len(broken)
 
     def pieces(self, lines: list[str]) -> list[str]:
         """Each line with the ending that joins it to the next."""
@@ -50,9 +55,10 @@ class LineJoiner:
             return False
         if is_name or f"{start}-{end}" in self._words or start in _HYPHENATED_PREFIXES:
             return True
-        start, end = start.rpartition("-")[2], end.partition("-")[0]
-        if start + end in self._words:
-            return False
+        if not self._divides_words:
+            return True
+        if "-" in start + end:  # A compound is usually broken at one of its own hyphens.
+            return start.rpartition("-")[2] + end.partition("-")[0] not in self._words
         # Two words of their own, such as "long" and "term", are not the halves of one.
         is_word = start in self._words or start in self._first_parts
         return min(len(start), len(end)) > 3 and is_word and end in self._words

@@ -19,7 +19,7 @@ _SENTENCE_END = re.compile(f"[.!?:。][\"'\u201d\u2019)\\]]*(?:{RAISED}[^{LEVEL}
 _OPEN_END = re.compile(r"(?:\w[-\xad\u2013]|[a-z],| (?:the|a|an|of|to|and|or|in|by|for))$")
 _CHAPTER = re.compile(r"(?i)(?:chapter|part|appendix) \w{1,9}")
 _FLOAT_CAPTION = re.compile(r"(?:Table|Figure|Fig\.) [A-Z\d][\d.]*[.:]")
-_LEADER = re.compile(r" ?(?:[.·…_] ?){5,}")
+_LEADER = re.compile(r" ?(?:[.·…_] ?){6,}")
 _MOST_ASIDES = 12  # footnotes, tables and captions that may interrupt a sentence
 
 
@@ -151,7 +151,8 @@ class _Typesetting:
         if is_indented and not is_full and len(paragraph) == 1:
             return False  # This line gives the meaning of a term.
         if _goes_on(last, line):
-            is_long = last.text.count(" ") >= 4 and abs(line.left - last.left) < 4 * size
+            is_long = last.text.count(" ") >= (2 if last.text.endswith("-") else 4)
+            is_long &= abs(line.left - last.left) < 4 * size
             return (is_full and step < 2.7 * size and (is_close or is_long)) or (
                 is_close and is_long
             )

@@ -110,6 +110,18 @@ def test_columns_are_read_in_turn_whatever_the_order_of_drawing(sheet):
     assert texts(sheet.read()) == [f"{FERRY[:70]}\n\n{STORY}"]
 
 
+def test_three_narrow_columns(sheet):
+    lines = textwrap.wrap(STORY, 24)
+    for column in range(3):
+        sheet.write(lines[6 * column : 6 * column + 6], x=72 + 130 * column)
+    assert texts(sheet.read()) == [STORY]
+
+
+def test_where_no_word_is_divided_every_hyphen_was_typed(sheet):
+    sheet.write(["Ask for the x-", *["ray and then for the x-"] * 5, "ray."])
+    assert texts(sheet.read())[0].count("x-ray") == 6
+
+
 def test_a_sentence_goes_on_past_a_footnote_a_footer_and_a_running_header(sheet):
     for page in range(3):
         sheet.write(["A history of the sound"], y=800)

@@ -79,6 +79,14 @@ def test_a_csv_files_rows_name_their_cells(tmp_path, text):
     assert texts(read(tmp_path / "a.csv", text)) == ROWS
 
 
+def test_a_csv_file_with_two_header_rows(tmp_path):
+    text = "Made,2 May\n,May,,June,\nPort,Day,Night,Day,Night\nAsk,1,2,3,4\n"
+    assert texts(read(tmp_path / "a.csv", text)) == [
+        "Made: 2 May",
+        "Port: Ask | May Day: 1 | May Night: 2 | June Day: 3 | June Night: 4",
+    ]
+
+
 def test_a_csv_file_with_a_title_and_decimal_commas(tmp_path):
     found = read(tmp_path / "a.csv", "Fares;;\nPort;Adult;Child\nOslo;5,50;2,25\nAsk;1,10;0,50\n")
     assert [(x.text, x.line) for x in found.passages] == [
