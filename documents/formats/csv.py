@@ -26,7 +26,10 @@ def read(content: bytes) -> Document:
     top = next((n for n, count in enumerate(counts) if count > max(1, fullest / 2)), len(rows))
     if top and top < len(rows) and counts[top - 1] > 1 and len(rows[top - 1]) == len(rows[top]):
         top -= 1  # This row names groups of columns, and was saved from merged cells.
-        rows[top] = list(itertools.accumulate(rows[top], lambda x, cell: cell if cell.text else x))
+        groups = rows[top]
+        for column in range(1, len(groups)):
+            if not groups[column].text:
+                groups[column] = groups[column - 1]
     blocks = [
         Block(": ".join(cell.text for cell in row if cell.text), line=row[0].line)
         for row in rows[:top]

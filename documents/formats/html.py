@@ -89,7 +89,8 @@ class _Walk:
         self._line: int | None = None
 
     def read_children(self, root: LexborNode) -> None:
-        stack: list[LexborNode | Callable[[], object]] = [*root.iter(include_text=True)][::-1]
+        stack: list[LexborNode | Callable[[], object]] = []
+        stack += [*root.iter(include_text=True)][::-1]
         while stack:
             node = stack.pop()
             if not isinstance(node, LexborNode):

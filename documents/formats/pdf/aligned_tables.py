@@ -57,10 +57,14 @@ def _may_open_table(line: Line) -> bool:
     if len(line.spans) < 2 or _is_justified(line):
         return False
     first = line.spans[0].text
-    is_marked = " " not in first and LIST_MARKER.match(f"{first} item")
-    is_numbered = is_marked or first.startswith(RAISED) or _SECTION_NUMBER.fullmatch(first)
-    is_numbered = is_numbered or (line.is_bold and first.isdigit())
-    return 1 + bool(is_numbered) < len(line.spans) <= _MOST_COLUMNS and not line.is_monospaced
+    begins_with_marker = (
+        (" " not in first and LIST_MARKER.match(f"{first} item"))
+        or first.startswith(RAISED)
+        or _SECTION_NUMBER.fullmatch(first)
+        or (line.is_bold and first.isdigit())
+    )
+    fewest = 3 if begins_with_marker else 2
+    return fewest <= len(line.spans) <= _MOST_COLUMNS and not line.is_monospaced
 
 
 def _is_justified(line: Line) -> bool:

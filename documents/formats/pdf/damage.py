@@ -8,6 +8,7 @@ from typing import Any
 
 import pypdf
 
+_OTHER_FILTERS = ("/FlateDecode", "/LZWDecode", "/ASCIIHexDecode", "/RunLengthDecode", "/Crypt")
 _CHUNK = 2**14  # Unpacked, this much gives 16 MiB at the most.
 
 logging.getLogger("pypdf").addHandler(logging.NullHandler())  # It remarks on every small flaw.
@@ -24,7 +25,7 @@ def damaged_pages(content: bytes) -> list[int]:
 
 def _is_whole(page: pypdf.PageObject) -> bool:
     try:
-        contents = page["/Contents"] if "/Contents" in page else []  # noqa: SIM401
+        contents: Any = page["/Contents"] if "/Contents" in page else []  # noqa: SIM401
         streams: Any = contents if isinstance(contents, list) else [contents]
         return all(_unpacks(stream.get_object()) for stream in streams)
     except pypdf.errors.DependencyError:  # It is encrypted in a way that only PDFium can read.
@@ -45,5 +46,6 @@ def _unpacks(stream: Any) -> bool:
                 unpacker.decompress(packed[start : start + _CHUNK])
             return unpacker.eof
         else:
-            break
-    return True
+            return name in _OTHER_FILTERS
+    # Unpacked content begins with operators, which are plain text.
+    return all(byte < 128 and (byte >= 32 or chr(byte).isspace()) for byte in packed[:8])

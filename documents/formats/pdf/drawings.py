@@ -2,12 +2,15 @@
 
 import ctypes
 import itertools
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import pypdfium2 as pdfium
 from pypdfium2 import raw
+
+from spanreader.documents.formats.pdf.layout import Box
 
 Bounds = tuple[float, float, float, float]  # left, bottom, right and top, as PDF counts them
 
@@ -29,6 +32,15 @@ def drawings_of(page: pdfium.PdfPage) -> Drawings:
     if len(found.rules) > _MOST_RULES:
         found.rules = []
     return found
+
+
+def turned(bounds: Bounds, angle: int) -> Box:
+    """PDF's left, bottom, right and top, as seen by somebody who reads text at this angle."""
+    left, bottom, right, top = bounds
+    cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
+    corners = list(itertools.product((left, right), (bottom, top)))
+    xs, ys = [x * cos + y * sin for x, y in corners], [x * sin - y * cos for x, y in corners]
+    return Box(min(xs), min(ys), max(xs), max(ys))
 
 
 def is_white(get_colour: Callable[..., bool], page_object: Any) -> bool:

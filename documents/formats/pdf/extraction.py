@@ -6,14 +6,15 @@ import math
 import re
 import threading
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
-from spanreader.documents.formats.pdf.drawings import Drawings, drawings_of, is_white
+from spanreader.documents.formats.pdf.annotations import add_annotations
+from spanreader.documents.formats.pdf.drawings import Drawings, drawings_of, is_white, turned
 from spanreader.documents.formats.pdf.layout import WIDE_GAP, Box, Page, Word
 from spanreader.documents.formats.text import tidy
 from spanreader.errors import UserError
@@ -93,30 +94,22 @@ def _read_page(page: pdfium.PdfPage, number: int, found: Extraction) -> None:
     if letters.count("\ufffd") * 4 > len(letters):
         found.garbled.append(number)
         return
-    strikes = _add_annotations(page, words.setdefault(0, []))
-    if drawings.pictures and not any(words.values()):
+    strikes = add_annotations(page, words.setdefault(0, []))
+    has_outlined_letters = len(drawings.shaded) > 100
+    if (drawings.pictures or has_outlined_letters) and not any(words.values()):
         found.scanned.append(number)
     for angle in sorted(filter(words.get, words), key=lambda angle: -len(words[angle])):
-        edges = _turned(page.get_bbox(), angle)
-        rules = [_turned(rule, angle) for rule in drawings.rules] if angle % 90 == 0 else []
+        edges = turned(page.get_bbox(), angle)
+        rules = [turned(rule, angle) for rule in drawings.rules] if angle % 90 == 0 else []
         shown = [
             word
             for word in words[angle]
             if edges.left < word.right and word.left < edges.right
             if edges.top < word.baseline < edges.bottom + word.size
         ]
-        shown = _not_struck(shown, rules, [_turned(strike, angle) for strike in strikes])
+        shown = _not_struck(shown, rules, [turned(strike, angle) for strike in strikes])
         shown = _with_underscores(shown, rules)
         found.pages.append(Page(number, edges.top, edges.bottom, shown, rules))
-
-
-def _turned(bounds: tuple[float, float, float, float], angle: int) -> Box:
-    """PDF's left, bottom, right and top, as seen by somebody who reads text at this angle."""
-    left, bottom, right, top = bounds
-    cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
-    corners = list(itertools.product((left, right), (bottom, top)))
-    xs, ys = [x * cos + y * sin for x, y in corners], [x * sin - y * cos for x, y in corners]
-    return Box(min(xs), min(ys), max(xs), max(ys))
 
 
 def _words(text: Any, drawings: Drawings) -> Iterator[tuple[int, Word]]:
@@ -136,7 +129,7 @@ def _words(text: Any, drawings: Drawings) -> Iterator[tuple[int, Word]]:
         raw.FPDFText_GetLooseCharBox(text, index, box)
         left, right = box.left, box.right
         if style.angle:
-            left, _, right, _ = _turned((left, box.bottom, right, box.top), style.angle)
+            left, _, right, _ = turned((left, box.bottom, right, box.top), style.angle)
         letter = chr(code) if 32 < code < 0xD800 else _unusual_letter(code)
         if (
             word
@@ -187,7 +180,7 @@ def _style(
     if abs(angle - 90 * round(angle / 90)) < 5:  # A scan is never quite straight.
         angle = 90 * round(angle / 90)
     angle = round(angle) % 360
-    baseline = _turned((x.value, y.value) * 2, angle).top if angle else -y.value
+    baseline = turned((x.value, y.value) * 2, angle).top if angle else -y.value
     size *= (matrix.a * matrix.d - matrix.b * matrix.c) / (math.hypot(matrix.a, matrix.b) or 1)
     if abs(size) < 2:  # A bitmap font states no true size.
         box = raw.FS_RECTF()
@@ -252,64 +245,3 @@ def _with_underscores(words: list[Word], rules: list[Box]) -> list[Word]:
                     word.text, word.right = f"{word.text}_", rule.right
                     following.follows_space = False
     return words
-
-
-def _add_annotations(page: pdfium.PdfPage, words: list[Word]) -> list[Any]:
-    """Adds what was filled in or typed onto the page, and gives the areas that were struck out."""
-    strikes = []
-    printed = list(words)
-    for index in range(raw.FPDFPage_GetAnnotCount(page)):
-        annotation = raw.FPDFPage_GetAnnot(page, index)
-        kind, value, name = raw.FPDFAnnot_GetSubtype(annotation), "", ""
-        if raw.FPDFAnnot_GetFlags(annotation) & raw.FPDF_ANNOT_FLAG_HIDDEN:
-            kind = raw.FPDF_ANNOT_UNKNOWN
-        if kind == raw.FPDF_ANNOT_WIDGET and page.formenv:
-            name, value = _field(page.formenv, annotation)
-        elif kind == raw.FPDF_ANNOT_FREETEXT:
-            value = _string(raw.FPDFAnnot_GetStringValue, annotation, b"Contents")
-        elif kind == raw.FPDF_ANNOT_STRIKEOUT:
-            for part in range(raw.FPDFAnnot_CountAttachmentPoints(annotation)):
-                raw.FPDFAnnot_GetAttachmentPoints(annotation, part, quad := raw.FS_QUADPOINTSF())
-                xs, ys = (quad.x1, quad.x2, quad.x3, quad.x4), (quad.y1, quad.y2, quad.y3, quad.y4)
-                strikes.append((min(xs), min(ys), max(xs), max(ys)))
-        if value:
-            raw.FPDFAnnot_GetRect(annotation, rect := raw.FS_RECTF())
-            box = _turned((rect.left, rect.bottom, rect.right, rect.top), 0)
-            words.append(_typed_word(value, name, box, printed))
-        raw.FPDFPage_CloseAnnot(annotation)
-    return strikes
-
-
-def _field(form: Any, widget: Any) -> tuple[str, str]:
-    """A form field's name and value."""
-    kind = raw.FPDFAnnot_GetFormFieldType(form, widget)
-    name = _string(raw.FPDFAnnot_GetFormFieldAlternateName, form, widget)
-    name = name or _string(raw.FPDFAnnot_GetFormFieldName, form, widget)
-    if kind in (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON):
-        return name, "[x]" if raw.FPDFAnnot_IsChecked(form, widget) else "[ ]"
-    is_password = raw.FPDFAnnot_GetFormFieldFlags(form, widget) & raw.FPDF_FORMFLAG_TEXT_PASSWORD
-    return name, "" if is_password else _string(raw.FPDFAnnot_GetFormFieldValue, form, widget)
-
-
-def _typed_word(value: str, name: str, box: Box, printed: list[Word]) -> Word:
-    """The value goes on the line of the label beside it. With no such label, its name is one."""
-    beside = [word for word in printed if box.top < word.baseline < box.bottom + word.size / 3]
-    if not beside:
-        text = f"{name}: {value}" if name else value
-        return Word(text, box.left, box.right, min(box.top + 10, box.bottom), 10)
-    label = min(beside, key=lambda word: abs(word.right - box.left))
-    return Word(
-        value,
-        box.left,
-        box.right,
-        label.baseline,
-        label.size,
-        follows_space=True,
-        order=label.order,
-    )
-
-
-def _string(getter: Callable[..., int], *arguments: Any) -> str:
-    buffer = ctypes.create_string_buffer(size := getter(*arguments, None, 0))
-    getter(*arguments, ctypes.cast(buffer, ctypes.POINTER(raw.FPDF_WCHAR)), size)
-    return tidy(buffer.raw.decode("utf-16-le", "replace"))

@@ -1,5 +1,6 @@
 """Turns the paragraphs and tables of a Word document's parts into blocks."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -181,10 +182,9 @@ class BodyReader:
     def _table(self, table: Element) -> Iterator[Block]:
         rows = [row for row in _descendants(table, "tr") if not value(row, "trPr/del")]
         cells = [list(_descendants(row, "tc")) for row in rows]
-        if all(len(row) < 2 for row in cells) or table.find(".//tbl") is not None:
-            for row in cells:  # This table only lays out the page.
-                for element in row:
-                    yield from self.blocks(element)
+        if all(len(each) < 2 for each in cells) or table.find(".//tbl") is not None:
+            for element in itertools.chain(*cells):  # This table only lays out the page.
+                yield from self.blocks(element)
             return
         grid: list[list[Cell]] = []
         count = 0

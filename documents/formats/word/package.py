@@ -32,7 +32,7 @@ class Package:
 
     def styles(self, style_id: str | None) -> Iterator[Element]:
         """A style, and then those that it is based on."""
-        seen = {None}
+        seen: set[str | None] = {None}
         while style_id not in seen and (style := self._styles.get(style_id)) is not None:
             yield style
             seen.add(style_id)
