@@ -13,7 +13,7 @@ import threading
 import time
 from collections.abc import Sequence
 
-from spanreader.commands.ask import add_collection_flags
+from spanreader.commands.ask import add_collection_flags, open_collection
 from spanreader.commands.base import Command
 from spanreader.commands.reader_flags import add_reader_flags, load_reader
 from spanreader.documents.collection import Collection, existing
@@ -23,6 +23,7 @@ from spanreader.extras import requiring_extra
 log = logging.getLogger(__name__)
 
 _UPDATE_SECONDS = 2  # the shortest pause between two updates of the index
+_IDLE_CORE_SHARE = 0.05  # the most that is spent on looking at a folder that does not change
 
 
 def define_flags() -> Command:
@@ -31,8 +32,8 @@ def define_flags() -> Command:
     command.flag("Server", "port", int, "The port; 0 takes any that is free.", 8000)
     add_collection_flags(command)
     add_reader_flags(command)
-    command.flags["run_dir"].help = "One or more runs or saved readers. Unset: the shipped one."
-    command.flags["weights"].help = "Not used: several readers answer apart, not as an ensemble."
+    command.flags["run_dir"].help = "Runs, saved readers or hf://NAME. Unset: the shipped reader."
+    command.flags["weights"].help = "Not used, because the server's readers are not an ensemble."
     return command
 
 
@@ -54,7 +55,7 @@ def serve(command: Command) -> None:
         readers = {path: load_reader(command, [path]) for path in flags.run_dir or ["shipped"]}
         if flags.documents is not None:
             first = next(iter(readers.values()))
-            documents = Collection(flags.documents, flags.index, reader=first)
+            documents = open_collection(command, first, wait=False)
             threading.Thread(target=_keep_index_current, args=[documents], daemon=True).start()
 
         address, port = listener.getsockname()[:2]
@@ -85,16 +86,21 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _keep_index_current(documents: Collection) -> None:
-    """Updates the index for as long as the server runs."""
+    """Updates the index for as long as the server runs. A failure that lasts is logged once."""
+    last_failure = None
     while True:
         time.sleep(_UPDATE_SECONDS)
-        started, files = time.thread_time(), documents.files
+        started, files, failure = time.thread_time(), documents.files, None
         try:
             documents.update()
-            if documents.files == files:  # looking at a large folder gets a twentieth of a core
-                time.sleep(20 * (time.thread_time() - started))
-        except (OSError, UserError) as error:
-            log.warning("The index was not updated: %s", error)
+        except Exception as error:  # If this thread ended, the index would never be updated again.
+            failure = str(error)
+            if failure != last_failure:
+                is_bug = not isinstance(error, OSError | UserError)
+                log.warning("The index was not updated: %s", error, exc_info=is_bug)
+        last_failure = failure
+        if documents.files == files:
+            time.sleep((time.thread_time() - started) / _IDLE_CORE_SHARE)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -8,6 +8,7 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from spanreader.documents.collection import FolderMissingError
 from spanreader.errors import UserError
 
 MAX_BODY_BYTES = 2**20
@@ -23,6 +24,10 @@ def add_guards(app: FastAPI, hosts: list[str] | None) -> None:
     @app.exception_handler(UserError)
     async def user_error(request: Request, error: UserError) -> JSONResponse:
         return _refusal(400, str(error))
+
+    @app.exception_handler(FolderMissingError)
+    async def folder_missing(request: Request, error: FolderMissingError) -> JSONResponse:
+        return _refusal(503, str(error))
 
     @app.exception_handler(HTTPException)
     async def http_error(request: Request, error: HTTPException) -> JSONResponse:

@@ -9,9 +9,9 @@ from fastapi.staticfiles import StaticFiles
 
 from spanreader import __version__
 from spanreader.documents.collection import Collection
+from spanreader.errors import UserError
 from spanreader.inference.reader import Reader
 from spanreader.inference.search import Answer
-from spanreader.preprocessing import limits
 from spanreader.serving import schemas
 from spanreader.serving.guards import add_guards
 from spanreader.serving.schemas import Parameters, Span
@@ -19,7 +19,6 @@ from spanreader.serving.schemas import Parameters, Span
 PAGE = Path(__file__).parent / "page"
 _POLICY = {"Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'"}
 _CANDIDATES = 5
-_IMPOSSIBLE_BELOW = 0.2  # the confidence that `handle_impossible_answer` stands for
 
 
 def create_app(
@@ -42,6 +41,9 @@ def create_app(
             raise HTTPException(404, "The server has no documents. Start it with --documents.")
         return documents
 
+    def index_status() -> schemas.IndexStatus:
+        return schemas.IndexStatus.model_validate(collection().status)
+
     @app.get("/", include_in_schema=False)
     async def page() -> FileResponse:
         return FileResponse(PAGE / "index.html", headers=_POLICY)
@@ -50,13 +52,12 @@ def create_app(
     def answer(body: schemas.OnePair) -> Span | list[Span]:
         """Hugging Face's question-answering layout: one answer, or a list if `top_k` is above 1."""
         pair, given = body.inputs, body.parameters or Parameters()
-        _check_lengths(pair)
         found = reader.answers(
             pair.question,
             pair.context,
             given.top_k,
             distinct=True,
-            min_confidence=_min_confidence(given),
+            min_confidence=_min_confidence(reader, given),
         )
         spans = _spans(found) or [Span(answer="", score=0, start=0, end=0)]
         return spans[0] if given.top_k == 1 else spans
@@ -67,29 +68,32 @@ def create_app(
         pairs = [(pair.question, pair.context) for pair in body.inputs]
         given = body.parameters or Parameters()
         found = reader.answer_batch(
-            pairs, given.top_k, distinct=True, min_confidence=_min_confidence(given)
+            pairs, given.top_k, distinct=True, min_confidence=_min_confidence(reader, given)
         )
         return [_spans(answers) for answers in found]
 
     @app.post("/explain")
     def explain(pair: schemas.Pair) -> list[schemas.Reading]:
         """Every reader's best answers, and its attention."""
-        _check_lengths(pair)
         return [_reading(name, each, pair) for name, each in readers.items()]
 
     @app.post("/ask")
     def ask(body: schemas.Question) -> schemas.DocumentAnswers:
         """The best answers in the documents."""
-        limits.check_question(body.question, "Too long")
-        answers = collection().ask(body.question, body.top_k, min_confidence=body.min_confidence)
-        nearest = [] if answers else [hit.passage for hit in collection().hits(body.question)]
-        return schemas.DocumentAnswers(answers=answers, nearest=nearest)
+        answers, nearest = collection().look_up(
+            body.question, body.top_k, min_confidence=body.min_confidence, subfolder=body.subfolder
+        )
+        notices = index_status().notices
+        return schemas.DocumentAnswers(answers=answers, nearest=nearest, notices=notices)
 
     @app.get("/documents")
-    async def indexed_files() -> schemas.IndexedFiles:
+    def indexed_files() -> schemas.IndexedFiles:
         """What is indexed, and what was left out."""
         return schemas.IndexedFiles(
-            folder=collection().folder.name, files=collection().files, subfolders=[]
+            folder=collection().folder.name,
+            files=collection().files,
+            subfolders=collection().subfolders,
+            index=index_status(),
         )
 
     @app.get("/health")
@@ -97,22 +101,19 @@ def create_app(
         return schemas.Health(
             readers=list(readers),
             documents=documents is not None,
+            index=None if documents is None else index_status(),
             files_version=None if documents is None else f"{hash(tuple(documents.files)):x}",
         )
 
     return app
 
 
-def _check_lengths(pair: schemas.Pair) -> None:
-    """The reader would refuse the pair as "Input 1", which means nothing outside a batch."""
-    limits.check_question(pair.question, "Too long")
-    limits.check_passage(pair.context, "Too long")
-
-
-def _min_confidence(given: Parameters) -> float | None:
-    if given.min_confidence is None and given.handle_impossible_answer:
-        return _IMPOSSIBLE_BELOW
-    return given.min_confidence
+def _min_confidence(reader: Reader, given: Parameters) -> float | None:
+    if given.min_confidence is not None or not given.handle_impossible_answer:
+        return given.min_confidence
+    if reader.threshold is None:
+        raise UserError("This reader gives no confidence. Leave handle_impossible_answer out.")
+    return reader.threshold
 
 
 def _spans(answers: list[Answer]) -> list[Span]:

@@ -44,7 +44,8 @@ class ManyPairs(Request):
 class Question(Request):
     question: Text
     top_k: TopK = 1
-    min_confidence: Probability | None = None
+    min_confidence: Probability | None = Field(default=None, description="0 always guesses.")
+    subfolder: Text | None = Field(default=None, description="Search only below this path.")
 
 
 class Span(BaseModel):
@@ -60,6 +61,7 @@ class Span(BaseModel):
 class DocumentAnswers(BaseModel):
     answers: list[DocumentAnswer]
     nearest: list[Passage] = Field(description="Given only when there is no answer.")
+    notices: list[str] = Field(description="Why the answers may be incomplete or out of date.")
 
 
 class Attention(BaseModel):
@@ -74,15 +76,26 @@ class Reading(BaseModel):
     attention: Attention | None = Field(description="Null for a transformer.")
 
 
+class IndexStatus(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    folder_missing: bool
+    files_waiting: int = Field(description="Changed files that the index has yet to follow.")
+    vectors_waiting: int = Field(description="Passages that are not yet searched by meaning.")
+    notices: list[str] = Field(description="In sentences, with any failure. Empty if all is well.")
+
+
 class IndexedFiles(BaseModel):
     folder: str
     files: list[File]
     subfolders: list[str]
+    index: IndexStatus
 
 
 class Health(BaseModel):
     readers: list[str]
     documents: bool
+    index: IndexStatus | None
     files_version: str | None = Field(description="Changes whenever the list of files does.")
 
 

@@ -70,7 +70,7 @@ def wait_for(condition, seconds=30):
         with contextlib.suppress(NoSuchElementException, StaleElementReferenceException):
             if value := condition():
                 return value
-        assert time.monotonic() < deadline, "The page never reached the expected state."
+        assert time.monotonic() < deadline, "The expected state was never reached."
         time.sleep(0.05)
 
 

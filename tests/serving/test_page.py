@@ -4,11 +4,14 @@ import collections
 import re
 import shutil
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 from selenium.webdriver import Keys
 
-from spanreader import Collection
+from spanreader import Collection, UserError
+from spanreader.documents.collection import Found
+from spanreader.documents.search.index import PassageIndex
 from spanreader.serving.routes import create_app
 from tests.browsers import BROWSERS, open_browser, wait_for
 from tests.document_helpers import DOCUMENTS, shipped
@@ -30,6 +33,15 @@ class WithoutAttentionOrConfidence(GatedReader):
         return [replace(x, confidence=None) for x in super().answers(*arguments, **options)]
 
 
+class Documents(Collection):
+    """Always guesses unless a test says otherwise, so no test depends on the fitted confidence."""
+
+    threshold = 0
+
+    def look_up(self, *arguments, **options):
+        return super().look_up(*arguments, **options | {"min_confidence": self.threshold})
+
+
 @pytest.fixture(scope="module", params=BROWSERS)
 def browser(request):
     with open_browser(request.param) as browser:
@@ -46,7 +58,7 @@ def documents(tmp_path, reader):
     folder = shutil.copytree(DOCUMENTS, tmp_path / "notes")
     (folder / f"{MARKUP}.txt").write_text(f"\n\n{FERRY}")
     (folder / "receipt.pdf").write_text("cut short")
-    return Collection(folder, tmp_path / "index", reader=reader)
+    return Documents(folder, tmp_path / "index", reader=reader, meaning=False)
 
 
 @pytest.fixture
@@ -115,6 +127,65 @@ def test_users_text_stays_text_and_emoji_shift_nothing(page):
     assert page.texts(".reading blockquote") == [FERRY]
 
 
+def test_no_answer_shows_the_nearest_passages(page, documents):
+    documents.threshold = 1
+    ask(page, "Who built the boiler?")
+    page.expect(".notice", "No answer found")
+    page.expect(".card", "appliances/boiler.txt")
+    page.screenshot("documents-no-answer")
+    ask(page, "Who composed Turandot?")
+    page.expect(".notice", "No passage matches")
+
+
+def test_a_passage_that_is_the_answer_is_shown_once_and_unmarked(page, documents, monkeypatch):
+    (phrase,) = documents.ask(WHERE)
+    start, end = phrase.offset, phrase.offset + len(FERRY)
+    whole = replace(phrase, kind="passage", text=FERRY, start=start, end=end, confidence=0.7)
+    monkeypatch.setattr(documents, "look_up", lambda *_, **__: Found([whole], []))
+    ask(page, "How do I get away?")
+    page.expect(".best", "This passage answers it70% sure")
+    assert page.texts(".best :is(blockquote, mark, .answer)") == [FERRY]
+    page.screenshot("documents-passage")
+
+
+def test_a_question_is_limited_to_a_subfolder_even_after_a_reload(page):
+    page.choose("select", "appliances")
+    page.driver.refresh()
+    page.find("#indexed")
+    assert page.value("select") == "appliances"
+    ask(page, "How much is the deposit?")
+    page.expect(".status", "appliances")
+    assert all(source.startswith("appliances/") for source in page.texts("cite"))
+    page.choose("select", "All folders")
+    page.click("button", "Ask")
+    page.expect(".best mark", "1,880 euros")
+
+
+def test_the_page_follows_the_index_and_says_when_it_is_behind(page, documents):
+    page.expect("#skipped", "receipt.pdfIt is damaged")
+    assert not re.search("Root|PDFium|Error", page.texts("#skipped")[0])  # Parsers' own words.
+    (words_only,) = page.texts("#index-notices p")
+    assert "by words alone" in words_only
+    page.run("const usual = setTimeout; setTimeout = (f, ms) => usual(f, ms < 9999 ? 50 : ms)")
+
+    moved = documents.folder.rename(documents.folder.with_name("moved"))
+    page.expect("#index-notices", "has been moved or deleted")
+    ask(page, WHERE)
+    page.expect(".status.error", "moved or deleted")
+    page.screenshot("documents-missing")
+    moved.rename(documents.folder)
+
+    (documents.folder / "tram.txt").write_text("The tram leaves at nine.")
+    full_disk = mock.patch.object(PassageIndex, "write", side_effect=UserError("The disk is full."))
+    with full_disk, pytest.raises(UserError):
+        documents.update()
+    page.expect("#index-notices", "The index is behind the folder by 1 file.The disk is full.")
+    page.screenshot("documents-behind")
+    documents.update()
+    page.expect("#indexed", "tram.txt")
+    wait_for(lambda: page.texts("#index-notices p") == [words_only])
+
+
 def test_an_example_leaves_the_users_own_text_alone(page):
     page.click("nav a", "Passage")
     for name, word in (("Tides", "Moon"), ("Bees", "honey")):
@@ -174,9 +245,9 @@ def test_errors_are_plain_sentences(page):
     ask(page, " ")
     page.expect(".status.error", "The question is empty")
     ask(page, "why " * 900)
-    assert page.expect(".status.error", "limit").startswith("Too long: the question has 3,599")
+    assert page.expect(".status.error", "limit").startswith("Cannot search: the question has")
     read(page, "x" * 10_001, WHERE)
-    assert page.expect(".status.error", "limit").startswith("Too long: the word at")
+    assert page.expect(".status.error", "limit").startswith("Cannot read the input: the word")
 
 
 def test_a_server_that_has_stopped_is_noticed(browser, documents):

@@ -19,6 +19,7 @@ from huggingface_hub import InferenceClient
 from spanreader.commands import serve as command
 from spanreader.serving import guards
 from spanreader.serving.routes import create_app
+from tests.browsers import wait_for
 from tests.document_helpers import DOCUMENTS, ROOT, shipped
 from tests.serving.helpers import GatedReader, serving
 
@@ -26,6 +27,7 @@ PAIR = {
     "question": "Where does it sail from?",
     "context": "\U0001f6a2 The ferry sails from Bergen.",
 }
+DEPOSIT = "How much is the deposit?"
 JSON = {"Content-Type": "application/json"}
 
 post = functools.partial(httpx2.post, trust_env=False, timeout=120)
@@ -60,7 +62,12 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def client(folder):
     with (
-        started(folder.parent, f"--documents={folder}") as (_, address),
+        started(
+            folder.parent, f"--documents={folder}", "--nomeaning", f"--index={folder.parent}/index"
+        ) as (
+            _,
+            address,
+        ),
         httpx2.Client(base_url=address, trust_env=False, timeout=120) as client,
     ):
         yield client
@@ -90,15 +97,40 @@ def test_sixteen_clients_and_a_batch_get_the_answers_of_one_client(client):
     assert blank == []
 
 
-def test_the_documents_answer_and_are_followed(client, folder):
-    found = client.post("/ask", json={"question": "How much is the deposit?"}).json()
+def ask(client, question, **options):
+    return client.post("/ask", json={"question": question, "min_confidence": 0, **options})
+
+
+def test_the_documents_answer_within_a_subfolder_if_one_is_named(client):
+    found = ask(client, DEPOSIT).json()
     assert [(x["text"], x["source"]) for x in found["answers"]] == [("1,880 euros", "lease.md")]
+    assert found["nearest"] == [] and "by words alone" in found["notices"][0]
+    assert client.get("/documents").json()["subfolders"] == ["appliances"]
+    for subfolder, tops in ((None, {"appliances", "lease.md"}), ("appliances", {"appliances"})):
+        guesses = ask(client, "Who pays for water?", subfolder=subfolder, top_k=50)
+        found = {x["source"].split("/")[0] for x in guesses.json()["answers"]}
+        assert found >= tops and (subfolder is None or found == tops)
+
+
+def test_changes_are_followed_even_after_the_index_is_deleted(client, folder):
+    shutil.rmtree(folder.parent / "index")
     (folder / "ferry.txt").write_text(PAIR["context"])
-    deadline = time.monotonic() + 120
-    while "ferry.txt" not in client.get("/documents").text:
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-    assert "Bergen" in client.post("/ask", json={"question": PAIR["question"]}).text
+    wait_for(lambda: "Bergen" in ask(client, "Where does the ferry sail from?").text, seconds=60)
+    assert "ferry.txt" in client.get("/documents").text
+
+
+def test_the_routes_say_that_the_folder_is_gone_until_it_is_back(client, folder):
+    moved = folder.rename(folder.with_name("moved"))
+    try:
+        wait_for(lambda: client.get("/health").json()["index"]["folder_missing"])
+        assert "moved or deleted" in client.get("/documents").json()["index"]["notices"][0]
+        reply = ask(client, DEPOSIT)
+        assert reply.status_code == 503 and "moved or deleted" in reply.json()["error"]
+        assert client.post("/", json={"inputs": PAIR}).json()["answer"] == "Bergen"
+    finally:
+        moved.rename(folder)
+    wait_for(lambda: not client.get("/health").json()["index"]["folder_missing"])
+    assert ask(client, DEPOSIT).json()["answers"][0]["text"] == "1,880 euros"
 
 
 def test_health_and_the_description(client):
@@ -113,8 +145,8 @@ def test_health_and_the_description(client):
     [
         ("/", {"inputs": {"question": "Who?"}}, 422, "inputs.context: Field required"),
         ("/", {"inputs": PAIR | {"question": " "}}, 400, "question is empty"),
-        ("/", {"inputs": PAIR | {"question": "why " * 900}}, 400, "Too long: the question"),
-        ("/ask", {"question": "why " * 900}, 400, "Too long: the question"),
+        ("/", {"inputs": PAIR | {"question": "why " * 900}}, 400, "the input: the question"),
+        ("/ask", {"question": "why " * 900}, 400, "Cannot search: the question"),
         ("/", {"inputs": PAIR | {"context": "half \ud83d"}}, 422, "inputs.context holds half"),
         ("/", {"inputs": PAIR, "parameters": {"top_k": 0}}, 422, "parameters.top_k"),
         ("/", {"inputs": PAIR, "parameters": {"doc_stride": 9}}, 422, "parameters.doc_stride"),
@@ -122,6 +154,7 @@ def test_health_and_the_description(client):
         ("/batch", {"inputs": [PAIR] * 257}, 422, "at most 256"),
         ("/ask", {"question": "Who?", "min_confidence": float("nan")}, 422, "min_confidence"),
         ("/ask", {"question": "Who?", "\ud83d": 1}, 422, "surrogate"),
+        ("/ask", {"question": "Who?", "subfolder": "garden"}, 400, "garden"),
         ("/ask", '{"question": ', 400, "not valid JSON at character 13"),
         ("/ask", "[" * 100_000, 400, "parsing the body"),
     ],
@@ -177,6 +210,17 @@ def test_no_answer_has_hugging_faces_empty_layout():
         assert post(address, json=body).json()["answer"] == ""
         reply = post(f"{address}/ask", json={"question": "Who?"})
         assert reply.status_code == 404 and "--documents" in reply.json()["error"]
+
+
+@pytest.mark.parametrize(("threshold", "answer"), [(0.001, "Bergen"), (1, ""), (None, None)])
+def test_an_impossible_answer_is_below_the_readers_threshold(monkeypatch, threshold, answer):
+    monkeypatch.setattr(GatedReader, "threshold", threshold)
+    with serving(create_app({"one": GatedReader()}, None)) as address:
+        reply = post(
+            address, json={"inputs": PAIR, "parameters": {"handle_impossible_answer": True}}
+        )
+    assert reply.json().get("answer") == answer
+    assert ("handle_impossible_answer" in reply.text) == (threshold is None)
 
 
 def test_sigterm_lets_a_request_finish(tmp_path):
