@@ -39,7 +39,7 @@ class OnnxTransformer(TransformerNetwork):
                 tuple(map(torch.from_numpy, example.values())),
                 plain,
                 input_names=list(example),
-                output_names=LOGITS,
+                output_names=list(LOGITS),
                 dynamic_axes={name: {0: "batch", 1: "pieces"} for name in (*example, *LOGITS)},
                 dynamo=False,
             )
