@@ -89,6 +89,7 @@ def test_ask_connects_only_for_a_download_that_it_announces(start, empty_hub):
     answer, notices = start("ask", DOCUMENTS, f"--question={QUESTION}").communicate(timeout=120)
     assert "first working day" in answer, notices
     announced = re.findall(r"Downloading (\S+) from", notices)
+    assert empty_hub.requests
     for request in empty_hub.requests:
         assert any(name in request and hub.REVISIONS[name] in request for name in announced)
         assert not re.search(r"\brent\b|agent/|torch/", request)
