@@ -31,8 +31,8 @@ def test_the_notebook_runs_and_shows_its_figures(monkeypatch, tmp_path):
         output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])
     ]
     assert sum("image/png" in each for each in shown) == 4
-    answers, _, table = (each["text/markdown"] for each in shown if "text/markdown" in each)
-    assert "Koechlin" in answers and table.count("against small") == 2
+    assert shown[-3]["text/markdown"].count("against small") == 2
+    assert "Koechlin" in str(notebook.cells[3].outputs)
 
 
 def test_the_demo_learns_its_sample_and_answers_a_question(tmp_path):

@@ -1,6 +1,7 @@
 """Training curves."""
 
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,7 +13,7 @@ from spanreader.plotting import add_legend, line_style, new_figure
 from spanreader.training.run_folder import History
 
 _PANELS = {"loss": "Loss", "f1": "F1 (%)", "exact_match": "Exact match (%)"}
-_PARTS = {"validation": "-", "train": "--"}
+_PARTS: dict[str, Literal["-", "--"]] = {"validation": "-", "train": "--"}
 _MOST_WITH_TRAIN = 3  # With more runs, the training lines would hide the validation lines.
 
 

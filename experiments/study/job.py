@@ -181,9 +181,10 @@ class TrainingJob(Job):
         check_run_folders(self.study, [self.entry], known)
         sources = present_sources(self.study, self.entry, known)
         sources.pop("data_file", None)
-        sources["train_file"] = file_digest(self.train_file)
-        sources["validation_file"] = self.validation_file and file_digest(self.validation_file)
-        return sources | {"glove": self.base_glove and file_digest(self.base_glove)}
+        files = {"train_file": self.train_file, "validation_file": self.validation_file}
+        for key, file in (files | {"glove": self.base_glove}).items():
+            sources[key] = file_digest(file) if file else None
+        return sources
 
     def _is_trained(self) -> bool:
         """Whether scoring is all that is left."""
@@ -215,7 +216,7 @@ class TrainingJob(Job):
             evaluations=experiment.evaluations,
             cache_dir=self.cache_dir,
             **vars(experiment.budget),
-            **({"labels": self.labels} if self.labels else {}),
+            labels=self.labels,
         )
 
     def _record(self, origin: records.Record) -> None:

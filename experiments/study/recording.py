@@ -40,7 +40,7 @@ def score_part(
     }
     scores, rankings = {}, {}
     for rule in rules:
-        found = [pick[rule](reading) if reading else [] for reading in readings]
+        found: Rankings = [pick[rule](reading) if reading else [] for reading in readings]
         rankings[rule] = [
             x if x and (x[0].confidence or 0) >= threshold else [NO_ANSWER] for x in found
         ]

@@ -57,7 +57,8 @@ class Variant:
     def passage_totals(self) -> Any:
         """The seeds' mean of `bootstrap.passage_totals`, or None if a record lacks them."""
         seeds = [read_passage_totals(Path(key)) for key in self.keys]
-        is_whole = all(x is not None and x.shape == np.shape(seeds[0]) for x in seeds)
+        shapes = {None if totals is None else totals.shape for totals in seeds}
+        is_whole = len(shapes) == 1 and None not in shapes
         return np.mean(np.array(seeds), axis=0) if is_whole else None
 
 
