@@ -104,6 +104,7 @@ class Config:
 
     negatives: float = _depth(0.0, "Real use", "Passages without the answer that join each question's softmax, on average.", role=TRAINING)
     no_answer: bool = setting(False, "Real use", "Learn that a passage may hold no answer, and give answers a confidence.", role=TRAINING)
+    near_misses: float = _share(0.0, "Real use", "The share of questions that are also asked with one detail changed, as having no answer.", role=TRAINING, when="--no_answer")
     decoys: float = _share(0.0, "Real use", "The share of examples that get a sentence which echoes the question.", role=TRAINING)
     vary_text: float = _share(0.0, "Real use", "The share of examples whose case, punctuation or spelling is changed.", role=TRAINING)
     layouts: float = _share(0.0, "Real use", "The share of examples that are set out as a list, a table's row or a heading.", role=TRAINING)

@@ -41,7 +41,7 @@ def check_same_network(config: Config, init_from: Path) -> None:
 
 def adds_a_skill(config: Config, before: Config) -> bool:
     """Validation's F1 does not see these, so it cannot speak for keeping the first weights."""
-    skills = ("negatives", "no_answer", "decoys", "vary_text", "layouts")
+    skills = ("negatives", "no_answer", "decoys", "vary_text", "layouts", "near_misses")
     return any(getattr(config, name) > getattr(before, name) for name in skills)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from spanreader.errors import UserError, option
 from spanreader.models.config import Config
+from spanreader.preprocessing.augment.near_misses import NearMisses
 from spanreader.preprocessing.examples import (
     Example,
     read_examples,
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _TRAIN_SAMPLE = 1000
+_UNCONFIRMED = 0.15  # A near miss that no teacher has seen leaves the old answer this share.
 _SURELY_ABSENT = 0.1  # A near miss is validated on if the teacher gives its spans less than this.
 
 
@@ -76,10 +78,24 @@ def labelled_data(config: Config, sources: "Sources", cache: Path) -> LabelledDa
         ]
     training = _usable(examples, sources.train_file, config)
     gold = [example for example in training if not example.is_model_labelled]
+    if config.no_answer and config.near_misses:
+        maker = NearMisses(dict.fromkeys(example.passage for example in gold))
+        training += _near_misses_of(_some(gold, round(config.near_misses * len(gold))), maker)
+        near_misses = near_misses or _near_misses_of(validation, maker)
     if len(gold) < len(training):
         training += gold * (config.gold_repeats - 1)
     sample = _some(gold or training, min(_TRAIN_SAMPLE, len(validation)))
     return LabelledData(training, validation, sample, _some(near_misses, len(validation)))
+
+
+def _near_misses_of(examples: Sequence[Example], maker: NearMisses) -> list[Example]:
+    return [
+        with_soft_label(
+            Example(f"{x.id}, changed", question, x.passage, x.title), ((*x.span, _UNCONFIRMED),)
+        )
+        for x in examples
+        if x.span and (question := maker.make(x.question, x.passage, 0))
+    ]
 
 
 def _some(examples: Sequence[Example], count: int) -> list[Example]:

@@ -7,10 +7,10 @@ import pytest
 
 from spanreader.commands import write_questions as command
 from spanreader.inference.search import Answer
+from spanreader.preprocessing.augment.near_misses import NearMisses
 from spanreader.preprocessing.examples import read_examples, read_model_labelled
 from spanreader.preprocessing.formats.soft_labels import reference
 from spanreader.training.questions import writing
-from spanreader.training.questions.near_misses import NearMisses
 from tests.helpers import SAMPLE
 
 transformers = pytest.importorskip("transformers")
@@ -122,12 +122,12 @@ def test_a_data_files_own_texts_are_referred_to_and_not_copied(writer_folder, wr
 
 
 def test_a_near_miss_changes_one_detail():
-    passage = "In 1994 the yard in Stralsund built a red ferry for Anna Berg."
-    maker = NearMisses([passage, "It is the old ferry. Did the crew built it?"])
+    passage = "In 1994 the yard in Oslo built a red ferry for Anna Berg. It replaced a bus."
+    maker = NearMisses([passage])
     question = "Which was the first ferry that the yard built in Bergen in 1992?"
     made = {maker.make(question, passage, seed) for seed in range(300)}
-    changes = [("Bergen", "Anna Berg"), ("1992", "1994"), ("first", "last"), ("was", "wasn't")]
-    changes += [("yard", "crew"), ("first", "old")]
+    changes = [("Bergen", "Oslo"), ("1992", "1994"), ("first", "last"), ("was", "wasn't")]
+    changes += [("ferry", "bus")]
     assert {question.replace(*change) for change in changes} <= made
     assert question not in made
     assert maker.make("Who?", passage, 0) is None

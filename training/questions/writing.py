@@ -15,6 +15,7 @@ from spanreader.extras import requiring_extra
 from spanreader.inference.locating import reader_digest
 from spanreader.inference.reader import Reader
 from spanreader.models.settings import check_settings, setting
+from spanreader.preprocessing.augment.near_misses import NearMisses
 from spanreader.preprocessing.formats.soft_labels import (
     LabelledPassage,
     SoftLabel,
@@ -23,7 +24,6 @@ from spanreader.preprocessing.formats.soft_labels import (
     reference,
     write_soft_labels,
 )
-from spanreader.training.questions.near_misses import NearMisses
 from spanreader.training.teacher import load_teacher, soft_labels, teacher_digest
 
 if TYPE_CHECKING:

@@ -1,25 +1,35 @@
 """Changes one detail of a question, so that its passage very likely no longer answers it.
 
-The kinds are those that Rajpurkar et al. (2018) found in people's unanswerable questions. A teacher
-has to confirm each one, since many changes leave the answer as it was.
+The kinds are those that Rajpurkar et al. (2018) found in people's unanswerable questions. Some
+changes leave the answer as it was, so it is best that a teacher confirms each one.
 """
 
 import itertools
 import random
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-_WORD = re.compile(r"[A-Za-z]+")
-_NAME = re.compile(r"(?<=[a-z,] )[A-Z][\w'-]*(?: [A-Z][\w'-]*)*")
+import numpy as np
+
+from spanreader.preprocessing.vectors.shipped import shipped_vectors
+from spanreader.preprocessing.vectors.vocabulary import Vocabulary
+
+_WORD = re.compile(r"[^\W\d_]+")
+_NAME = re.compile(r"(?<=[a-z,] )[A-Z][\w-]+(?: [A-Z][\w-]+)*")
 _NUMBER = re.compile(r"\b\d+(?:[.,]\d+)*")
 _AUXILIARY = re.compile(r"\b(?:is|are|was|were|do|does|did|has|have|had|can|could|will|would)\b")
+_ENDING = re.compile(r"(?:ed|ing|ly|est|(?<!s)s)?$")
+_RELATED = (0.35, 0.62)  # A word with a higher cosine is often a synonym, and changes nothing.
+_COMMON_WORDS = 5000
 _NOT = re.compile(r" (?:not|never)\b")
 _GRAMMAR = frozenset(
     "a about also an and any are as at be been being but by called can could did do does for from "
     "had has have he her his how if in into is it its kind many may much name not of on one or "
     "other s she should so some than that the their then there these they this to type was were "
-    "what when where which while who whom whose why will with would year you".split()
+    "what when where which while who whom whose why will with would year you according after "
+    "against because before between during over since through under until used without all both each "
+    "even every himself itself just located only still such well".split()
 )
 _OPPOSITES = (
     "first:last first:second largest:smallest larger:smaller large:small biggest:smallest "
@@ -33,7 +43,7 @@ _OPPOSITES = (
     "create:destroy created:destroyed built:demolished founded:dissolved established:abolished "
     "add:remove added:removed enable:disable enabled:disabled import:export input:output "
     "north:south east:west northern:southern eastern:western upper:lower inside:outside "
-    "above:below over:under with:without for:against major:minor majority:minority main:minor "
+    "above:below over:under major:minor majority:minority main:minor "
     "maximum:minimum common:rare commonly:rarely often:rarely usually:rarely always:never "
     "popular:unpopular important:unimportant known:unknown legal:illegal official:unofficial "
     "possible:impossible successful:unsuccessful required:optional public:private same:different "
@@ -44,7 +54,7 @@ _OPPOSITES = (
 
 
 class NearMisses:
-    """Stand-ins for a word are those that `texts` use beside its neighbours, so they read well."""
+    """A stand-in is like the word that it replaces, by the shipped vectors, so it reads well."""
 
     def __init__(self, texts: Iterable[str]) -> None:
         self._opposites = defaultdict(list)
@@ -52,13 +62,22 @@ class NearMisses:
             for word, opposite in itertools.permutations(pair.split(":")):
                 self._opposites[word].append(opposite)
         self._before: dict[str, Counter[str]] = defaultdict(Counter)
-        self._between: dict[tuple[str, str], set[str]] = defaultdict(set)
+        counts: Counter[str] = Counter()
         for text in texts:
-            words = _WORD.findall(text)
-            for left, word, right in zip(words, words[1:], words[2:], strict=False):
+            for word, following in itertools.pairwise(_WORD.findall(text)):
                 if _has_content(word):
-                    self._before[right][word] += 1
-                    self._between[left, right].add(word)
+                    self._before[following][word] += 1
+                    counts[word] += 1
+        words, self._table = shipped_vectors()
+        self._vocabulary = Vocabulary(words)
+        self._common = [word for word, _ in counts.most_common(_COMMON_WORDS)]
+        self._common_vectors = self._vectors(self._common)
+
+    def _vectors(self, words: Sequence[str]) -> np.ndarray:
+        """They have length 1. A name of several words gets that of its last."""
+        rows = [self._vocabulary.row(word.rpartition(" ")[2]) for word in words]
+        vectors = self._table[rows].astype(np.float32)
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
 
     def make(self, question: str, passage: str, seed: int) -> str | None:
         """None if the question has nothing to change."""
@@ -68,7 +87,7 @@ class NearMisses:
             self._other_number: 4,
             self._opposite: 4,
             self._negated: 1,
-            self._other_word: 3,
+            self._other_word: 4,
             self._added_word: 1,
         }
         # The kinds are tried in a random order, in which a heavier one tends to come first.
@@ -78,9 +97,16 @@ class NearMisses:
         return None
 
     def _other_name(self, question: str, passage: str, chance: random.Random) -> list[str]:
-        names = [name for name in _NAME.findall(passage) if name not in question]
-        found = _NAME.finditer(question) if names else ()
-        return [_replaced(old, chance.choice(names)) for old in found]
+        found, asked = list(_NAME.finditer(question)), set(_WORD.findall(question))
+        parts = [name.split() for name in _NAME.findall(passage)]
+        # A surname would stand for the same person as the first name that is asked about.
+        asked.update(*[words for words in parts if not asked.isdisjoint(words)])
+        names = [" ".join(words) for words in parts if asked.isdisjoint(words)]
+        if not (found and names):
+            return []
+        cosines = self._vectors([old[0] for old in found]) @ self._vectors(names).T
+        alike = zip(found, cosines.argmax(axis=1), cosines.max(axis=1), strict=True)
+        return [_replaced(old, names[n]) for old, n, cosine in alike if cosine > _RELATED[0] / 2]
 
     def _other_number(self, question: str, passage: str, chance: random.Random) -> list[str]:
         changed = []
@@ -107,17 +133,22 @@ class NearMisses:
         return changed
 
     def _other_word(self, question: str, passage: str, chance: random.Random) -> list[str]:
-        words, changed = list(_WORD.finditer(question)), []
+        # Only a word that the passage has too can be seen to differ.
         own = sorted(set(filter(_has_content, _WORD.findall(passage))))
-        for left, old, right in zip(words, words[1:], [*words[2:], None], strict=False):
-            if _has_content(old[0]):
-                fitting = self._between.get((left[0], right[0] if right else "of"), set())
-                # A word of the passage itself is the harder to tell.
-                choices = [x for x in own if x in fitting or x[-2:] == old[0][-2:]]
-                if not choices or chance.random() < 0.5:
-                    choices = sorted(fitting)
-                changed += [_replaced(old, chance.choice(choices))] if choices else []
-        return changed
+        if not (shared := [x for x in _WORD.finditer(question) if x[0] in own]):
+            return []
+        old = chance.choice(shared)
+        (vector,), ending = self._vectors([old[0]]), _ending(old[0])
+        # A stand-in from the passage itself is the harder to tell.
+        pools = [(own, self._vectors(own)), (self._common, self._common_vectors)]
+        for words, vectors in pools[chance.random() < 0.4 :]:
+            cosines = vectors @ vector
+            related = np.flatnonzero((_RELATED[0] < cosines) & (cosines < _RELATED[1]))
+            nearest = (words[n] for n in related[np.argsort(-cosines[related])])
+            fitting = (x for x in nearest if _ending(x) == ending and x[:4] not in question)
+            if chosen := list(itertools.islice(fitting, 8)):
+                return [_replaced(old, word) for word in chosen]
+        return []
 
     def _added_word(self, question: str, passage: str, chance: random.Random) -> list[str]:
         changed = []
@@ -129,7 +160,11 @@ class NearMisses:
 
 
 def _has_content(word: str) -> bool:
-    return word.islower() and word not in _GRAMMAR
+    return len(word) > 2 and word.islower() and word not in _GRAMMAR
+
+
+def _ending(word: str) -> str:
+    return _ENDING.findall(word)[0]
 
 
 def _replaced(found: re.Match[str], text: str) -> str:
