@@ -24,12 +24,13 @@ _RELATED = (0.35, 0.62)  # A word with a higher cosine is often a synonym, and c
 _COMMON_WORDS = 5000
 _NOT = re.compile(r" (?:not|never)\b")
 _GRAMMAR = frozenset(
-    "a about also an and any are as at be been being but by called can could did do does for from "
-    "had has have he her his how if in into is it its kind many may much name not of on one or "
-    "other s she should so some than that the their then there these they this to type was were "
-    "what when where which while who whom whose why will with would year you according after "
-    "against because before between during over since through under until used without all both each "
-    "even every himself itself just located only still such well".split()
+    "a about according after against all also an and any are as at be because been before "
+    "being between both but by called can could did do does during each even every for "
+    "from had has have he her himself his how if in into is it its itself just kind "
+    "located many may much name not of on one only or other over s she should since so "
+    "some still such than that the their then there these they this through to type under "
+    "until used was well were what when where which while who whom whose why will with "
+    "without would year you".split()
 )
 _OPPOSITES = (
     "first:last first:second largest:smallest larger:smaller large:small biggest:smallest "
