@@ -28,6 +28,7 @@ Weights = Mapping[str, float]  # for each entry of the evidence, and a "bias"
 
 _LEAST_PROBABILITY = 1e-4
 _WIDEST_LOGIT_GAP = 20
+_WIDEST_LEAD = 8  # in the cross-encoder's logits
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,9 @@ class Candidate:
 def evidence_for(question: str, candidates: Sequence[Candidate]) -> list[Evidence]:
     """Readers differ in the size of their logits, so only probabilities and gaps are used."""
     best_score = max(each.hit.score for each in candidates) or 1
-    best_relevance = max(each.hit.relevance or 0.0 for each in candidates)
+    # A copy of a passage in another file is no rival to it.
+    by_text = {each.hit.passage.text: each.hit.relevance or 0.0 for each in reversed(candidates)}
+    best_relevance, runner_up, *_ = [*sorted(by_text.values(), reverse=True), -math.inf]
     best_logit = max(each.answer.logit for each in candidates)
     asked, stems_of = _stems(question), functools.cache(_stems)
     found = []
@@ -59,6 +62,7 @@ def evidence_for(question: str, candidates: Sequence[Candidate]) -> list[Evidenc
         if hit.relevance is not None:
             evidence["relevance"] = hit.relevance / 4
             evidence["relevance_gap"] = (hit.relevance - best_relevance) / 4
+            evidence["relevance_lead"] = min(max(hit.relevance - runner_up, 0), _WIDEST_LEAD) / 4
         found.append(evidence)
     return found
 

@@ -122,8 +122,10 @@ def test_the_two_sets_on_manuals_are_half_reworded_and_share_no_question():
     )
     assert not {x.text for x in fit} & {x.text for x in test}
     for questions in (fit, test):
-        groups = [x.group for x in questions if x.answers]
-        assert len(questions) > len(groups) <= 2 * groups.count("other words")
+        groups = [x.group.removeprefix("everyday, ") for x in questions if x.answers]
+        assert (
+            len(questions) > len(groups) and 0.48 < groups.count("other words") / len(groups) < 0.52
+        )
 
 
 def test_the_benchmark_on_articles_gives_its_figures(folder, tmp_path, thesaurus):

@@ -19,6 +19,8 @@ def fetch(folder: Path) -> None:
         for package, wanted in packages.items():
             _take(package, wanted["version"], wanted["files"], folder / name / package)
         shutil.copyfile(_HERE / f"{name}.jsonl", folder / f"{name}.jsonl")
+    # The cross-encoder scores plain household prose lower than manuals, so the fit has to see both.
+    shutil.copytree(_HERE / "everyday", folder / "fit" / "everyday", dirs_exist_ok=True)
 
 
 def _take(package: str, version: str, files: Sequence[str], target: Path) -> None:
@@ -26,7 +28,7 @@ def _take(package: str, version: str, files: Sequence[str], target: Path) -> Non
         subprocess.run(["apt-get", "-qq", "download", package], cwd=scratch, check=True)
         (archive,) = Path(scratch).glob("*.deb")
         # The archive drops a version once it is superseded, so the current one has to do.
-        if f"_{version}_" not in archive.name:
+        if f"_{version}_" not in archive.name.replace("%3a", ":"):
             print(f"The questions were written for {version}, not {archive.name}.", file=sys.stderr)
         subprocess.run(["dpkg-deb", "--extract", archive, scratch], check=True)
         target.mkdir(parents=True, exist_ok=True)

@@ -86,7 +86,9 @@ def test_the_evidence_does_not_depend_on_the_level_of_a_readers_logits():
         "reader_confidence": 0,
         "relevance": -0.5,
         "relevance_gap": -2,
+        "relevance_lead": 0,
     }
+    assert evidence(0)[0]["relevance_lead"] == 2
 
 
 def test_the_fitted_weights_are_log_odds_and_never_negative():
