@@ -97,7 +97,7 @@ def prepare_data(config: Config, sources: Sources, cache: Path) -> TrainingData:
 
     negatives, others = None, None
     if config.negatives:
-        negatives = Negatives(table)
+        negatives = Negatives(table, near_misses=config.near_misses > 0)
         candidates = negatives.candidates(examples, config.max_passage_tokens)
         others = [tuple(stretch.forms for stretch in each) for each in candidates]
     pairs = selecting.training_pairs(examples, spans, table, selection(config), others)

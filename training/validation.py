@@ -50,7 +50,7 @@ def calibrate(
     table = TokenTable.of(
         (text for x in examples for text in (x.question, x.passage)), config.tokenizer
     )
-    candidates = Negatives(table).candidates(examples, config.max_passage_tokens)
+    candidates = Negatives(table, near_misses=True).candidates(examples, config.max_passage_tokens)
     misplaced = [
         (example.question, others[random.integers(len(others))].text)
         for example, others in zip(examples, candidates, strict=True)

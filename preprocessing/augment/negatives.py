@@ -1,13 +1,11 @@
 """Passages that do not hold a question's answer, for one softmax over several.
 
 After Clark and Gardner (2018). The hard ones are those of its article that share its rarest words.
-The hardest is its own passage without the sentence that answers it.
 """
 
 import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -34,8 +32,10 @@ class Stretch(NamedTuple):
 
 
 class Negatives:
-    def __init__(self, table: TokenTable) -> None:
-        self._table = table
+    """With `near_misses`, a passage without the sentence that answers is a negative too."""
+
+    def __init__(self, table: TokenTable, near_misses: bool = False) -> None:
+        self._table, self._near_misses = table, near_misses
         self._stems = traits(table.forms)[:, 2]
         counts = np.bincount(self._stems[table.arrays["forms"]])
         self._is_stop = np.array([form in (".", "?", "!", LINE_BREAK) for form in table.forms])
@@ -58,11 +58,11 @@ class Negatives:
                     -weighted[rows[words[rows] == asked]].sum(axis=0), kind="stable"
                 )
                 held = [text.casefold() for text in example.answers or [example.passage.strip()]]
-                hard = _lacking(held, folded, ranked, _HARD)
-                drawn = _lacking(held, folded, random.permutation(ranked), _HARD + _ORDINARY)
-                chosen = hard + [n for n in drawn if n not in hard][:_ORDINARY]
+                holds = np.any([[answer in text for text in folded] for answer in held], axis=0)
+                free = ranked[~holds[ranked]].tolist()
+                chosen = free[:_HARD] + random.permutation(free[_HARD:])[:_ORDINARY].tolist()
                 found[number] = [stretches[n] for n in chosen]
-                if withheld := self._without_the_answer(example, size):
+                if self._near_misses and (withheld := self._without_the_answer(example, size)):
                     found[number] += [withheld] * _WITHHELD
         return found
 
@@ -134,11 +134,3 @@ class Negatives:
         )
         start = max(0, min(int(centre - random.integers(size)), len(passage) - size))
         return passage[start : start + size]
-
-
-def _lacking(
-    answers: Sequence[str], texts: Sequence[str], order: np.ndarray, count: int
-) -> list[int]:
-    """The numbers of the first texts, in this order, that hold none of the answers."""
-    free = (n for n in order.tolist() if not any(map(texts[n].__contains__, answers)))
-    return list(islice(free, count))

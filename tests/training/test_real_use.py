@@ -58,7 +58,7 @@ def test_a_passage_without_its_answers_sentence_is_a_negative():
         Example("", "When?", x, "", ("1892",), (n := x.index("1"), n + 4)) for x in passages
     ]
     table = table_of(examples)
-    withheld, none = Negatives(table).candidates(examples, 50)
+    withheld, none = Negatives(table, near_misses=True).candidates(examples, 50)
     assert ({x.text for x in withheld}, none) == ({"It rained. It sank."}, [])
     assert [table.forms[x] for x in withheld[0].forms] == "It rained . It sank .".split()
 
