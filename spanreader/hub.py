@@ -76,12 +76,14 @@ def model_folder(model: str) -> Path:
         return folder
     name, revision = name_and_revision(model)
     with _fetching(name):
-        from huggingface_hub import snapshot_download
+        from huggingface_hub import get_hf_file_metadata, hf_hub_url, snapshot_download
 
         settings = _cached(model, "config.json")
         if settings and _is_complete(settings.parent):
             return settings.parent
         log.warning("Downloading %s from the Hugging Face hub.", name)
+        # With no network this fails at once, where a download would try again for half a minute.
+        get_hf_file_metadata(hf_hub_url(name, "config.json", revision=revision), timeout=10)
         for patterns in (SETTINGS_FILES, WEIGHTS_FILES):  # weights last, as `_is_complete` assumes
             place = snapshot_download(name, revision=revision, allow_patterns=list(patterns))
         return Path(place)

@@ -28,6 +28,7 @@ def downloads(tmp_path, monkeypatch):
 
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(huggingface_hub, "snapshot_download", snapshot)
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", Mock())
     return fetched
 
 
@@ -53,6 +54,13 @@ def test_a_failed_download_is_one_line(downloads, monkeypatch):
     monkeypatch.setattr(huggingface_hub, "snapshot_download", Mock(side_effect=ConnectionError))
     with pytest.raises(UserError, match=f"Cannot fetch {NAME} .* Check the name and the network"):
         hub.model_folder(NAME)
+
+
+def test_no_download_starts_if_the_hub_is_out_of_reach(downloads, monkeypatch):
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", Mock(side_effect=ConnectionError))
+    with pytest.raises(UserError, match="Cannot fetch"):
+        hub.model_folder(NAME)
+    assert downloads == []
 
 
 def test_every_model_that_the_project_names_is_pinned():

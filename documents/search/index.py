@@ -14,6 +14,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
+from filelock import FileLock
 from tantivy import Document, Index, IndexWriter, Occur, Query, Schema, SchemaBuilder
 
 from spanreader.documents.folder import File
@@ -121,21 +122,23 @@ class PassageIndex:
 
     def refresh(self) -> None:
         """Moves on to the last commit of any process. A missing or damaged index starts empty."""
+        if self._commit and self._commit == self.files.last_commit() and self.files.are_intact():
+            return
         with self._reporting_write_errors():
-            try:
-                self._open_last_commit()
-            except DamagedIndexError as error:
-                log.warning("The index %s is damaged (%s). It is rebuilt.", self._folder, error)
-                shutil.rmtree(self._folder)
-                self._open_last_commit()
+            self._folder.parent.mkdir(0o700, parents=True, exist_ok=True)  # It holds private text.
+            # Otherwise one process could take another's half-made index for a damaged one.
+            with FileLock(self._folder.with_name("opening.lock")):
+                try:
+                    self._open_last_commit()
+                except DamagedIndexError as error:
+                    log.warning("The index %s is damaged (%s). It is rebuilt.", self._folder, error)
+                    shutil.rmtree(self._folder)
+                    self._open_last_commit()
 
     def _open_last_commit(self) -> None:
-        if (commit := self.files.checked_commit()) and commit == self._commit:
-            return
-        if commit is None:  # Without it, whatever else is there would never be erased.
-            shutil.rmtree(self._folder, ignore_errors=True)
-        for folder in (self._folder.parent, self._folder):
-            folder.mkdir(0o700, parents=True, exist_ok=True)  # It holds the documents' text.
+        if (commit := self.files.checked_commit()) is None:
+            shutil.rmtree(self._folder, ignore_errors=True)  # Nothing else would erase stray files.
+        self._folder.mkdir(exist_ok=True)
         try:
             self.snapshot, self._commit = Snapshot(self._open()), commit
         except BaseException as error:  # A panic in Rust is not an `Exception`.

@@ -45,6 +45,9 @@ class IndexFiles:
                     raise DamagedIndexError(str(error)) from None
         return commit
 
+    def are_intact(self) -> bool:
+        return all(_stamp(path) == stamp for path, stamp in self._checked.items())
+
     def were_altered(self) -> bool:
         """Whether a checked file was written to. One that was deleted stays readable while open."""
         return any(_stamp(path) not in (stamp, None) for path, stamp in self._checked.items())

@@ -1,5 +1,6 @@
 """The passages' vectors, kept by the passages' keys in small checked files that never change."""
 
+import contextlib
 import threading
 import uuid
 from collections.abc import Sequence
@@ -19,6 +20,7 @@ class _Part(NamedTuple):
     keys: np.ndarray  # (passages,)
     vectors: np.ndarray  # (passages, width), float16
     signs: np.ndarray  # (passages, width / 64), as bits
+    embedder: str
 
 
 class _Table(NamedTuple):
@@ -53,7 +55,8 @@ class VectorStore:
         try:
             manifest, arrays = storage.read_archive(path)
             if self._embedder in (None, manifest["embedder"]):
-                return _Part(arrays["keys"], arrays["vectors"], _signs(arrays["vectors"]))
+                vectors = arrays["vectors"]
+                return _Part(arrays["keys"], vectors, _signs(vectors), manifest["embedder"])
         except (FileNotFoundError, storage.DamagedFileError, KeyError):
             pass
         path.unlink(missing_ok=True)
@@ -76,10 +79,11 @@ class VectorStore:
         for path, part in parts.items():
             if (kept := ~np.isin(part.keys, unwanted)).all():
                 continue
-            if kept.any() and path.exists():
-                embedder = storage.read_archive(path)[0]["embedder"]
-                self._write(embedder, part.keys[kept], part.vectors[kept])
+            if kept.any():
+                self._write(part.embedder, part.keys[kept], part.vectors[kept])
             path.unlink(missing_ok=True)
+        with contextlib.suppress(FileNotFoundError):
+            storage.remove_partial_files(self._folder)  # If one is being written, it is made again.
         self.refresh()
 
     def _write(self, embedder: str | None, keys: np.ndarray, vectors: np.ndarray) -> None:

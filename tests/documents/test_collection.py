@@ -8,7 +8,7 @@ import pytest
 
 from spanreader import UserError
 from spanreader.documents.formats import reading as formats
-from tests.document_helpers import Judging
+from tests.document_helpers import WithoutConfidence, shipped
 from tests.documents.stand_ins import FERRY, opened, sources
 
 
@@ -60,9 +60,9 @@ def test_a_columns_header_is_never_the_answer(folder):
     assert "2 TB" in found[0] and not {"Plan", "Storage"} & set(found)
 
 
-@pytest.mark.parametrize("has_confidence", [True, False])
-def test_any_reader_gives_answers_in_the_order_of_their_confidence(folder, has_confidence):
-    documents = opened(folder, reader=Judging(has_confidence))
+@pytest.mark.parametrize("make_reader", [shipped, WithoutConfidence])
+def test_any_reader_gives_answers_in_the_order_of_their_confidence(folder, make_reader):
+    documents = opened(folder, reader=make_reader())
     for question in ("How much is the deposit?", "When is glass collected?", "Who pays for water?"):
         chances = [each.confidence for each in documents.ask(question, 9, min_confidence=0)]
         assert len(chances) > 1 and chances == sorted(chances, reverse=True)
