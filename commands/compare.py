@@ -21,6 +21,7 @@ from typing import Any
 from spanreader import hub, runtime
 from spanreader.commands.base import Command
 from spanreader.commands.data_flags import add_data_flags, data_options, find_data_file
+from spanreader.commands.reader_flags import add_part_flags, named_parts
 from spanreader.errors import UserError, option
 from spanreader.evaluation.comparison import compare
 from spanreader.evaluation.predictions import Prediction, read_predictions
@@ -31,6 +32,7 @@ from spanreader.experiments.study.records import RECORD_FILE, RESULTS, read_answ
 from spanreader.inference.locating import reader_files
 from spanreader.inference.reader import Reader, files_read
 from spanreader.inference.saved import SHIPPED, TRAINED_NAMES
+from spanreader.models.parts import Part, Parts, given_parts
 from spanreader.outputs import check_outputs, printable
 from spanreader.preprocessing.examples import Example
 from spanreader.storage import PathLike
@@ -47,7 +49,8 @@ def compare_systems(
     data_file: PathLike,
     *,
     report: PathLike | None = None,
-    attention: Any = None,
+    parts: Parts | None = None,
+    attention: Part | None = None,
     threads: int | None = None,
     columns: Mapping[str, str] | None = None,
     score_anyway: bool = False,
@@ -57,9 +60,10 @@ def compare_systems(
     Args:
         a, b: each a `Reader`, a path or pattern as the command takes it, or a list of seeds.
         report: where to write an HTML page about where they differ.
-        attention, threads: for `Reader.load`.
+        parts, attention, threads: for `Reader.load`.
         columns, score_anyway: as in `evaluate_reader`.
     """
+    parts = given_parts(parts, attention)
     sides = [_seeds(a), _seeds(b)]
     check_outputs({"report": report}, {"data_file": data_file}, _files(sides))
     examples = read_scorable(data_file, columns, score_anyway)
@@ -69,7 +73,7 @@ def compare_systems(
             read = _recorded_answers if _is_record(seed) else read_predictions
             return read(seed, examples, data_file)
         if isinstance(seed, Path | str):
-            seed = Reader.load(seed, attention=attention, threads=threads)
+            seed = Reader.load(seed, parts=parts, threads=threads)
         return answers_to_score(seed, examples)
 
     systems = [
@@ -178,7 +182,7 @@ def _text(result: Mapping[str, Any]) -> str:
 def define_flags() -> Command:
     command = Command(__doc__, takes_names=True)
     add_data_flags(command)
-    command.flag("Readers", "attention_class", str, "module:Class, if one was trained with it.")
+    add_part_flags(command, "Readers")
     command.flag("Readers", "threads", int, "CPU cores to use. Unset: all.")
     command.flag("Output", "json", bool, "Print one JSON object.")
     command.flag("Output", "report", str, "Write an HTML page about where they differ here.")
@@ -197,7 +201,7 @@ def print_comparison(command: Command) -> None:
     data_file = find_data_file(command)
     runtime.as_script(flags.threads)
     a, b = command.names
-    options = {"report": flags.report, "attention": flags.attention_class, "threads": flags.threads}
+    options = {"report": flags.report, "parts": named_parts(command), "threads": flags.threads}
     result = compare_systems(a, b, data_file, **options, **data_options(command))
     print(json.dumps(result) if flags.json else printable(_text(result)))
 

@@ -11,10 +11,11 @@ from spanreader.commands.data_flags import add_data_flags, data_options, find_da
 from spanreader.commands.reader_flags import add_reader_flags, load_reader, reader_files
 from spanreader.errors import UserError
 from spanreader.evaluation.scoring import evaluate_predictions, evaluate_reader
+from spanreader.models.parts import CLASS_KEYS
 
 OUTPUTS = ("output", "details", "report")
 ONLY_FOR_A_READER = (
-    "run_dir weights glove attention_class max_answer_tokens "
+    f"run_dir weights glove {' '.join(CLASS_KEYS)} max_answer_tokens "
     "separate_argmax min_confidence whole_articles output"
 ).split()
 

@@ -18,9 +18,10 @@ import numpy as np
 
 from spanreader import runtime
 from spanreader.commands.base import Command
+from spanreader.commands.reader_flags import add_part_flags, named_parts
 from spanreader.errors import UserError
 from spanreader.inference.saved import SavedReader, files_of, find_reader, reporting_damage
-from spanreader.models.stages import named_attention
+from spanreader.models.parts import Parts
 from spanreader.preprocessing.vectors.shipped import shipped_vectors
 from spanreader.preprocessing.vectors.vocabulary import RESERVED, UNKNOWN
 
@@ -30,7 +31,7 @@ log = logging.getLogger(__name__)
 def define_flags() -> Command:
     command = Command(__doc__)
     command.flag("Export", "run_dir", str, "A run folder or saved reader.")
-    command.flag("Export", "attention_class", str, "module:Class, if its attention is your own.")
+    add_part_flags(command, "Export")
     command.flag("Export", "output", str, "The file to write.")
     command.flag("Export", "record", str, "The name of the record of its training, to note in it.")
     command.flag("Smaller", "words", int, "Keep the first, most frequent, words. Unset: all.")
@@ -47,7 +48,7 @@ def define_flags() -> Command:
     return command
 
 
-def with_graph(saved: SavedReader, int8: bool, attention: str | None = None) -> SavedReader:
+def with_graph(saved: SavedReader, int8: bool, parts: Parts | None = None) -> SavedReader:
     """Traces on TensorFlow's CPU, because a GPU's TF32 products would fail the graph's check."""
     runtime.choose_backend("tensorflow")
     runtime.load_keras("Exporting to ONNX")
@@ -56,7 +57,7 @@ def with_graph(saved: SavedReader, int8: bool, attention: str | None = None) -> 
     from spanreader.inference.backends.onnx_graph import derive_graph
 
     with tf.device("/CPU:0"):
-        graph = derive_graph(saved.build(named_attention(attention)), int8)
+        graph = derive_graph(saved.build(parts), int8)
     return dataclasses.replace(saved, graph=graph, int8_graph=int8)
 
 
@@ -104,7 +105,7 @@ def export(command: Command) -> None:
     kept = dataclasses.replace(whole, words=words, vectors=whole.vectors[: RESERVED + len(words)])
     with reporting_damage(file):
         kept = (
-            with_graph(kept, flags.int8, flags.attention_class)
+            with_graph(kept, flags.int8, named_parts(command))
             if to_onnx
             else with_float16_weights(kept)
         )

@@ -9,12 +9,12 @@ from spanreader.errors import UserError
 from spanreader.inference import locating
 from spanreader.inference.reader import Reader
 from spanreader.inference.saved import SHIPPED_FILE
+from spanreader.models.parts import CLASS_KEYS, Parts
 
 _FLAGS = {
     "run_dir": (list, "Runs, saved readers, names as bidaf, or hf://NAME. Unset: shipped."),
     "weights": (list, "A number for each member of an ensemble. Unset: equal."),
     "glove": (str, "Word vectors, for the words that the reader lacks."),
-    "attention_class": (str, "module:Class, for a reader with your own attention."),
     "max_answer_tokens": (int, "The longest answer. Unset: the reader's own."),
     "threads": (int, "CPU cores to use. Unset: all."),
 }
@@ -23,6 +23,17 @@ _FLAGS = {
 def add_reader_flags(command: Command) -> None:
     for name, (kind, help) in _FLAGS.items():
         command.flag("Reader", name, kind, help)
+    add_part_flags(command, "Reader")
+
+
+def add_part_flags(command: Command, group: str) -> None:
+    for name, stage in CLASS_KEYS.items():
+        only = " Only training needs it." if stage == "loss" else ""
+        command.flag(group, name, str, f"module:Class of your own {stage}.{only}")
+
+
+def named_parts(command: Command) -> Parts:
+    return Parts.named_in(command.flags.flag_values_dict())
 
 
 def load_reader(command: Command, paths: Sequence[str] | None = None) -> Reader:
@@ -36,7 +47,7 @@ def load_reader(command: Command, paths: Sequence[str] | None = None) -> Reader:
     return Reader.load(
         *paths or flags.run_dir or [],
         max_answer_tokens=flags.max_answer_tokens,
-        attention=flags.attention_class,
+        parts=named_parts(command),
         threads=flags.threads,
         weights=weights,
         glove=flags.glove,

@@ -12,6 +12,7 @@ from typing import Any
 
 from spanreader import runtime
 from spanreader.commands.base import Command
+from spanreader.commands.reader_flags import add_part_flags, named_parts
 from spanreader.errors import UserError
 from spanreader.models.config import Config
 from spanreader.models.presets import describe_presets, preset
@@ -43,7 +44,7 @@ def define_flags() -> Command:
         "Run", "cache_dir", str, "For downloads and preprocessing. Unset: the user's cache."
     )
     command.flag("Run", "columns", list, "Other names in the data, as passage=body,question=q.")
-    command.flag("Run", "attention_class", str, "module:Class of your own attention layer.")
+    add_part_flags(command, "Run")
     command.flag("Run", "teacher", str, "Distil a reader, several (a,b), or hf://owner/name.")
     command.flag("Run", "labels", list, "Files of model-labelled questions to train on too.")
     command.flag("Run", "backend", str, "tensorflow, jax or torch. Unset: KERAS_BACKEND.")
@@ -57,9 +58,8 @@ def train(command: Command) -> None:
     if flags.list_presets:
         print(describe_presets())
         return
-    changes = command.given(settings_of(Config))
-    if flags.attention_class is not None:
-        changes.setdefault("attention", "custom")
+    parts = named_parts(command)
+    changes = parts.settings | command.given(settings_of(Config))
     if flags.init_from is None:
         config = preset(_model(flags), **changes)
     else:
@@ -77,7 +77,7 @@ def train(command: Command) -> None:
         validation_file=flags.validation_file,
         init_from=flags.init_from,
         cache_dir=flags.cache_dir,
-        attention=flags.attention_class,
+        parts=parts,
         teacher=flags.teacher,
         labels=flags.labels or (),
         columns=parse_columns(flags.columns),

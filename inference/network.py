@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,12 +16,10 @@ from spanreader.inference.parallel import in_parallel
 from spanreader.inference.saved import SavedReader, find_reader, reporting_damage
 from spanreader.inference.search import Reading
 from spanreader.models.config import Config
+from spanreader.models.parts import Parts
 from spanreader.preprocessing.batches import answering_batches
 from spanreader.preprocessing.pairs import Pair
 from spanreader.preprocessing.text.windows import windows
-
-if TYPE_CHECKING:
-    from spanreader.models.span_model import AttentionFactory
 
 _PORTION = 40  # characters for each token of a batch, which makes about eight batches
 _LARGEST_LOGIT = 1e8  # beyond it, the masks of padding no longer hold
@@ -109,7 +106,7 @@ class Network:
 
 def load_network(
     path: storage.PathLike,
-    attention: "AttentionFactory | None" = None,
+    parts: Parts | None = None,
     threads: int | None = None,
     glove: storage.PathLike | None = None,
 ) -> Network:
@@ -120,13 +117,13 @@ def load_network(
     with reporting_damage(find_reader(path)):
         backend: Backend
         if saved.graph is None:
-            model = saved.build(attention)
+            model = saved.build(parts)
             from spanreader.inference.backends.keras_backend import KerasBackend
 
             backend = KerasBackend(model, threads)
         else:
             from spanreader.inference.backends.onnx_backend import OnnxBackend
 
-            backend = OnnxBackend(saved, threads, attention)
+            backend = OnnxBackend(saved, threads, parts)
         encoder = Encoder(saved.config, saved.words, saved.vectors)
     return Network(encoder, backend, saved.calibration, saved.learned_from, saved.record)

@@ -19,12 +19,12 @@ from spanreader.inference.parallel import in_parallel, portions
 from spanreader.inference.saved import SHIPPED, SHIPPED_FILE
 from spanreader.inference.search import Answer, Reading, combine, without_overlaps
 from spanreader.models.config import Config
-from spanreader.models.stages import named_attention
+from spanreader.models.parts import Part, Parts, given_parts
 from spanreader.preprocessing.text.tokens import is_blank
 from spanreader.storage import PathLike
 
 if TYPE_CHECKING:
-    from spanreader.models.span_model import AttentionFactory, SpanModel
+    from spanreader.models.span_model import SpanModel
 
 ENSEMBLE_SPANS = 10  # how many spans each member of an ensemble puts forward
 
@@ -59,7 +59,8 @@ class Reader:
         cls,
         *paths: PathLike,
         max_answer_tokens: int | None = None,
-        attention: "AttentionFactory | str | None" = None,
+        parts: Parts | None = None,
+        attention: Part | None = None,
         threads: int | None = None,
         weights: Sequence[float] | None = None,
         glove: PathLike | None = None,
@@ -71,7 +72,8 @@ class Reader:
 
         Args:
             max_answer_tokens: replaces the limit that the reader was saved with.
-            attention: the class of a custom attention, or "module:Class", if the reader has one.
+            parts: the custom encoder, attention and decoder, if the reader has any.
+            attention: short for `parts=Parts(attention=...)`.
             threads: how many batches or windows are read at once. Unset: one for each core.
             weights: of an ensemble's members. Unset: equal.
             glove: word vectors, for the words that the reader lacks.
@@ -81,10 +83,11 @@ class Reader:
         own = [file.resolve() for name in names for file in reader_files(name)]
         if glove is not None and all(map(is_transformer, names)):
             raise UserError(f"{option('glove')} does not apply to a transformer. Leave it out.")
+        parts = given_parts(parts, attention).imported()
         networks = [
             _load_transformer(name, threads)
             if is_transformer(name)
-            else load_network(name, named_attention(attention), threads, glove)
+            else load_network(name, parts, threads, glove)
             for name in names
         ]
         name = " + ".join(map(str, paths)) or SHIPPED

@@ -13,12 +13,13 @@ from spanreader.errors import UserError
 from spanreader.inference.calibration import Calibration
 from spanreader.inference.parallel import in_parallel
 from spanreader.models.config import Config
+from spanreader.models.parts import Parts, check_stored_weights
 from spanreader.preprocessing.vectors import shipped
 from spanreader.preprocessing.vectors.shipped import SHIPPED, SHIPPED_FILE
 from spanreader.preprocessing.vectors.vocabulary import RESERVED
 
 if TYPE_CHECKING:
-    from spanreader.models.span_model import AttentionFactory, SpanModel
+    from spanreader.models.span_model import SpanModel
 
 FILE_NAME = "reader.npz"
 TRAINED_FOLDER = Path(__file__).with_name("trained")
@@ -121,18 +122,20 @@ class SavedReader:
 
             write_onnx(path, manifest, arrays, self.graph)
 
-    def build(self, attention: "AttentionFactory | None" = None) -> "SpanModel":
+    def build(self, parts: Parts | None = None) -> "SpanModel":
         runtime.load_keras("A reader that is not exported to ONNX")
         from spanreader.models.span_model import build_model
 
-        custom = attention if self.config.attention == "custom" else None
-        model = build_model(self.config, self.vectors, custom)
+        parts = (parts or Parts()).used_by(self.config)
+        # A stored reader opens with the parts that it was trained with, whatever their faults.
+        model = build_model(self.config, self.vectors, parts=parts, check_parts=False)
         self.copy_weights_to(model)
         return model
 
     def copy_weights_to(self, model: "SpanModel") -> None:
         """Copies every weight but the word vectors."""
         places = model.named_weights()
+        check_stored_weights(self.config, places, self.weights)
         if unused := self.weights.keys() - places.keys():
             raise ValueError(f"the model has no place for {min(unused)}")
         for name, weight in places.items():

@@ -5,6 +5,8 @@ from .attention.flow import AttentionFlow as AttentionFlow
 from .attention.match_lstm import MatchLSTM as MatchLSTM
 from .attention.matching import MultiPerspectiveMatching as MultiPerspectiveMatching
 from .contracts import Attended as Attended
+from .contracts import Targets as Targets
 from .contracts import Tensor as Tensor
+from .decoders.loss import span_loss as span_loss
 from .features import join as join
 from .masking import masked_softmax as masked_softmax

@@ -11,11 +11,11 @@ from spanreader.layers.features import project, width
 
 @serializable
 class Linear(Layer):
-    """`activation(x W + b)`, for each word alone."""
+    """`activation(x W + b)`, for each word alone. With `units=None` it keeps the width."""
 
     def __init__(
         self,
-        units: int,
+        units: int | None,
         activation: str = "linear",
         use_bias: bool = True,
         initializer: str = "glorot_uniform",
@@ -28,10 +28,10 @@ class Linear(Layer):
         self.initializer = initializer
 
     def build(self, features_shape: Shape) -> None:
-        shape = (width(features_shape), self.units)
+        shape = (width(features_shape), self.units or width(features_shape))
         self.kernel = self.add_weight(shape, self.initializer, name="kernel")
         if self.use_bias:
-            self.bias = self.add_weight((self.units,), "zeros", name="bias")
+            self.bias = self.add_weight(shape[1:], "zeros", name="bias")
 
     def call(self, features: Features) -> Tensor:
         projected = project(features, self.kernel)

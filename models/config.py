@@ -16,6 +16,7 @@ from spanreader.preprocessing.pairs import USUAL_ANSWER_TOKENS
 from spanreader.preprocessing.text.tokens import TOKENIZERS
 
 _CELLS = ("lstm", "gru")
+_RECURRENT_ENCODER = "--encoder=recurrent"
 _RECURRENT_DECODERS = "--decoder=baseline|vertical|horizontal|bidaf"
 _MODELING = "--modeling_layers or --self_attention"
 TRAINING, RESUMABLE = Role.TRAINING, Role.RESUMABLE
@@ -58,11 +59,12 @@ class Config:
     aligned_vectors: bool = setting(False, "Embedding", "Add the other text's vectors, weighted by their likeness to each word.")
     embedding_dropout: float = _share(0.0, "Embedding", "Dropout on the embedded words.", role=TRAINING)
 
-    encoder_size: int | None = _size(None, "Encoder", "Overrides --hidden_size.")
-    encoder_directions: str = _directions("Encoder", "the encoder")
-    share_encoder: bool = setting(False, "Encoder", "One set of weights for question and passage.")
+    encoder: str = setting("recurrent", "Encoder", "What reads each text in its context.", choices=("recurrent", "custom"))
+    encoder_size: int | None = _size(None, "Encoder", "Overrides --hidden_size.", when=_RECURRENT_ENCODER)
+    encoder_directions: str = _directions("Encoder", "the encoder", when=f"{_RECURRENT_ENCODER} or --attention=none|cosine|multi_perspective")
+    share_encoder: bool = setting(False, "Encoder", "One set of weights for question and passage.", when=_RECURRENT_ENCODER)
     equal_initial_weights: bool = setting(True, "Encoder", "Separate encoders start from equal weights.", when="--noshare_encoder")
-    question_feeds_passage: bool = setting(False, "Encoder", "Read the passage from the question's last state.")
+    question_feeds_passage: bool = setting(False, "Encoder", "Read the passage from the question's last state.", when=_RECURRENT_ENCODER)
     sentinels: bool = setting(False, "Encoder", "A learned extra question word; with coattention, a passage word too.")
     zero_word: bool = setting(False, "Encoder", "A zero vector after the encoded question, so that the Match-LSTM can attend to nothing.", when="--attention=match_lstm")
     question_projection: bool = setting(False, "Encoder", "A tanh layer over the encoded question.")
@@ -81,7 +83,7 @@ class Config:
     modeling_directions: str = setting("concat", "Modelling", "As --encoder_directions.", choices=("one", "concat", "sum"), when=_MODELING)
     self_attention: bool = setting(False, "Modelling", "Then attend from the passage to itself, and read it once more.")
 
-    decoder: str = setting("dense", "Decoder", "How start and end are scored.", choices=tuple(DECODERS))
+    decoder: str = setting("dense", "Decoder", "How start and end are scored.", choices=(*DECODERS, "custom"))
     decoder_size: int | None = _size(None, "Decoder", "Overrides --hidden_size.", when=f"{_RECURRENT_DECODERS}|pointer|dynamic_mlp|dynamic_maxout or --dense_layers")
     decoder_directions: str = _directions("Decoder", "the decoder", when=_RECURRENT_DECODERS)
     dense_layers: int = _depth(0, "Decoder", "ReLU layers in each head of the dense decoder.", when="--decoder=dense")
@@ -93,6 +95,7 @@ class Config:
     decoder_dropout: float = _share(0.0, "Decoder", "Dropout on the decoder's ReLU or maxout layers.", role=TRAINING, when="--dense_layers or --decoder=dynamic_maxout")
 
     max_answer_tokens: int | None = _size(None, "Spans", "The longest answer. Unset: 15, or what 95% of the training answers need.", role=TRAINING)
+    loss: str = setting("cross_entropy", "Spans", "What training minimises.", choices=("cross_entropy", "custom"), role=TRAINING)
     span_softmax: str = setting("separate", "Spans", "One softmax each for start and end, or one over all valid spans.", choices=("separate", "joint"), role=TRAINING)
     spread_target: bool = setting(False, "Spans", "Spread the target over every occurrence of the answer.", role=TRAINING)
     max_passage_tokens: int = _size(400, "Spans", "The most tokens read at once: the cut, and the window.", least=8, role=TRAINING)

@@ -3,36 +3,14 @@
 Layers are imported only when one is made, so that flags can be parsed without Keras.
 """
 
-import os
 import pkgutil
-import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
-
-from spanreader import runtime
-from spanreader.errors import UserError
 
 if TYPE_CHECKING:
     from spanreader.models.config import Config
 
 Factory = Callable[["Config"], Any]
-
-
-def named_attention(attention: Any) -> Any:
-    """A user's own class, which "module:Class" may name. Only a caller names code, never a file."""
-    if not isinstance(attention, str):
-        return attention
-    runtime.load_keras("Your own attention")
-    sys.path.append(os.getcwd())  # an installed command does not look there by itself
-    try:
-        found = pkgutil.resolve_name(attention)
-    except (ValueError, ImportError, AttributeError) as error:
-        raise UserError(f"Cannot import {attention!r} ({error}). Write module:Class.") from None
-    finally:
-        sys.path.pop()
-    if not callable(found):
-        raise UserError(f"{attention!r} is not a class. Write module:Class.")
-    return found
 
 
 def _attention(target: str, *arguments: Any) -> Any:

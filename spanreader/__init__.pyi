@@ -13,6 +13,7 @@ from .inference.encoder import Encoder as Encoder
 from .inference.reader import Reader as Reader
 from .inference.search import Answer as Answer
 from .models.config import Config as Config
+from .models.parts import Parts as Parts
 from .models.presets import preset as preset
 from .models.span_model import build_model as build_model
 from .training.fine_tuning import fine_tuning_config as fine_tuning_config

@@ -15,7 +15,8 @@ from spanreader.inference.backends.keras_backend import KerasBackend
 from spanreader.inference.encoder import Encoder
 from spanreader.inference.network import Network
 from spanreader.inference.saved import reporting_damage
-from spanreader.models.span_model import AttentionFactory, build_model
+from spanreader.models.parts import Parts, check_stored_weights
+from spanreader.models.span_model import build_model
 from spanreader.preprocessing.batches import batches_per_epoch
 from spanreader.training.data import TrainingData
 from spanreader.training.fine_tuning import FEWEST_FOR_A_SURE_F1, adds_a_skill
@@ -36,27 +37,29 @@ class Run:
     budget: Budget
     cadence: Cadence
     placement: Placement
-    attention: AttentionFactory | None = None
+    parts: Parts | None = None
     learned_from: Sequence[dict[str, str]] = ()
 
     def __post_init__(self) -> None:
         self.config = config = self.data.config
         self.steps_per_epoch = batches_per_epoch(len(self.data.pairs), config.examples_per_step)
+        build = functools.partial(build_model, config, self.data.vectors, parts=self.parts)
         with self.placement.scope():
-            model = build_model(config, self.data.vectors, self.attention)
+            model = build(check_parts=self.folder.read_settings() is None)
         if self.data.start is not None:
             with reporting_damage(option("init_from")):
                 self.data.start.copy_weights_to(model)
         self.update = self.placement.training_step(model)
         self._unread_losses: list[SupportsFloat] = []
         # A plain twin is scored and saved: on one device, in float32, with the averaged weights.
-        twin = build_model(config, self.data.vectors, self.attention)
+        twin = build(check_parts=False)
         encoder = Encoder(config, self.data.encoder.words, self.data.vectors)
         self.network = Network(encoder, KerasBackend(twin), learned_from=self.learned_from)
 
         self.progress = Progress()
         if checkpoint := self.folder.load_checkpoint(repair=self.placement.is_chief):
             self.progress, arrays = checkpoint
+            check_stored_weights(config, self.update.state(), arrays, "weights/")
             for name, variable in self.update.state().items():
                 variable.assign(arrays[name])
 

@@ -12,9 +12,9 @@ from spanreader.errors import UserError, option
 from spanreader.inference.network import DivergedError
 from spanreader.inference.saved import find_reader
 from spanreader.models.config import Config, given, with_given
+from spanreader.models.parts import STAGES, Part, Parts, given_parts
 from spanreader.models.presets import PRESETS
 from spanreader.models.settings import as_flag, settings_of
-from spanreader.models.stages import named_attention
 from spanreader.preprocessing.downloads import given_or_official, glove_width
 from spanreader.training.data import (
     Described,
@@ -29,7 +29,6 @@ from spanreader.training.run_folder import History, RunFolder
 from spanreader.training.schedule import Budget, Cadence
 
 if TYPE_CHECKING:
-    from spanreader.models.span_model import AttentionFactory
     from spanreader.training.steps.base import Placement
 
 log = logging.getLogger(__name__)
@@ -49,7 +48,8 @@ def train_reader(
     evaluations: int = Cadence.evaluations,
     checkpoint_seconds: float = Cadence.checkpoint_seconds,
     cache_dir: storage.PathLike | None = None,
-    attention: "AttentionFactory | str | None" = None,
+    parts: Parts | None = None,
+    attention: Part | None = None,
     strategy: Any = None,
     teacher: str | None = None,
     columns: Mapping[str, str] | None = None,
@@ -62,8 +62,8 @@ def train_reader(
 
     Args:
         init_from: a saved reader to fine-tune. Take `config` from `fine_tuning_config`.
-        attention: makes your own attention layer, when `config.attention` is "custom". Give its
-            class, or "module:Class".
+        parts: your own encoder, attention, decoder or loss. Each replaces the preset's.
+        attention: short for `parts=Parts(attention=...)`.
         strategy: a `tf.distribute.Strategy`, to train on several devices or workers.
         teacher: readers to distil, with commas between them. Each is named as in `Reader.load`.
         labels: files of model-labelled questions, which are trained on beside `train_file`.
@@ -73,21 +73,22 @@ def train_reader(
     runtime.choose_backend(backend)
     budget = Budget(epochs, max_steps, max_minutes)
     cadence = Cadence(evaluations, checkpoint_seconds)
+    parts = given_parts(parts, attention)
+    config = parts.applied_to(config)
     folder, chosen = RunFolder(run_dir), given(config)
     if width := glove_width(glove):
         config = config.replace(glove_size=width)
     config, stored = resumed_config(folder, config), folder.read_settings()
-    _warn_of_ignored(with_given(config, chosen))
+    parts.check_match(config, STAGES)
     start = None if init_from is None else find_reader(init_from)
     if start is not None and stored is None:
         check_same_network(config, start)
 
     runtime.load_keras("Training")
-    from spanreader.models.span_model import check_attention
     from spanreader.training.steps.placement import choose_placement
 
-    factory = named_attention(attention)
-    check_attention(config, factory)
+    parts = parts.imported()
+    _warn_of_ignored(with_given(config, chosen), parts)
     placement = choose_placement(config, strategy)
     is_chief = placement.is_chief
     runtime.warn_of_unused_gpu()
@@ -117,7 +118,7 @@ def train_reader(
                     f"{option('run_dir')}."
                 )
         placement = choose_placement(data.config, strategy)
-        return _train(folder, data, described, budget, cadence, placement, factory)
+        return _train(folder, data, described, budget, cadence, placement, parts)
 
 
 @contextlib.contextmanager
@@ -132,11 +133,12 @@ def _reporting_full_memory() -> Iterator[None]:
         ) from None
 
 
-def _warn_of_ignored(config: Config) -> None:
+def _warn_of_ignored(config: Config, parts: Parts) -> None:
     if given(config) == config.to_dict().keys():  # It was made whole, as from a file.
         return
+    chosen = given(config) - parts.settings_taken()
     for each in settings_of(Config):
-        if each.name in given(config) and not each.applies_to(config):
+        if each.name in chosen and not each.applies_to(config):
             flag = as_flag(each.name, getattr(config, each.name))
             log.warning("%s has no effect on this model. It needs %s.", flag, each.when)
 
@@ -154,11 +156,11 @@ def _train(
     budget: Budget,
     cadence: Cadence,
     placement: "Placement",
-    attention: "AttentionFactory | None",
+    parts: Parts,
 ) -> History:
     from spanreader.training.run import Run
 
-    run = Run(folder, data, budget, cadence, placement, attention, _learned_from(data, described))
+    run = Run(folder, data, budget, cadence, placement, parts, _learned_from(data, described))
     progress, model = run.progress, run.network.backend.model
     if placement.is_chief:
         run.mend()

@@ -8,6 +8,7 @@ import numpy as np
 
 from spanreader.errors import UserError
 from spanreader.inference.saved import SavedReader
+from spanreader.models.parts import custom_stages
 from spanreader.models.settings import as_flag
 from spanreader.preprocessing.vectors.vocabulary import RESERVED
 
@@ -32,7 +33,7 @@ def widened(saved: SavedReader, words: list[str], vectors: np.ndarray, source: P
 
     config, width = saved.config, saved.vectors.shape[1]
     flags = [as_flag(x, getattr(config, x)) for x in _MIXING_COLUMNS if getattr(config, x)]
-    if flags := flags + ["its own attention"] * (config.attention == "custom"):
+    if flags := flags + [f"its own {stage}" for stage in custom_stages(config)]:
         raise UserError(
             f"{source} has wider vectors, which a reader with {flags[0]} cannot take. "
             "Give the reader's own vectors, or none."

@@ -12,7 +12,6 @@ from spanreader.errors import UserError, naming_flags, option
 from spanreader.experiments.published import PUBLISHED, REPORTS
 from spanreader.experiments.study.records import RESULTS
 from spanreader.experiments.study.study_file import (
-    CLASS_KEYS,
     OURS,
     UNTRAINED,
     Entry,
@@ -20,6 +19,7 @@ from spanreader.experiments.study.study_file import (
     read_entries,
 )
 from spanreader.models.config import Config
+from spanreader.models.parts import CLASS_KEYS
 from spanreader.models.presets import PRESETS, preset
 from spanreader.preprocessing.formats.columns import Columns
 from spanreader.storage import PathLike

@@ -35,7 +35,7 @@ from spanreader.experiments.study.sources import Digests, file_digest, present_s
 from spanreader.inference.locating import reader_files
 from spanreader.inference.network import Network, load_network
 from spanreader.inference.reader import Reader
-from spanreader.models.stages import named_attention
+from spanreader.models.parts import Parts
 from spanreader.preprocessing.batches import batches_per_epoch
 from spanreader.preprocessing.downloads import given_or_official
 from spanreader.preprocessing.examples import read_examples
@@ -212,7 +212,7 @@ class TrainingJob(Job):
             columns=experiment.files.columns,
             init_from=self._source("init_from"),
             teacher=self._source("teacher"),
-            attention=experiment.recipe.get("attention_class"),
+            parts=Parts.named_in(experiment.recipe),
             evaluations=experiment.evaluations,
             cache_dir=self.cache_dir,
             **vars(experiment.budget),
@@ -256,8 +256,7 @@ class TrainingJob(Job):
         data = labelled_data(experiment.config, sources, storage.cache_folder(self.cache_dir))
 
         def reader(glove: Path | None = None) -> Network:
-            attention = named_attention(experiment.recipe.get("attention_class"))
-            return load_network(own_words, attention, self.threads, glove)
+            return load_network(own_words, Parts.named_in(experiment.recipe), self.threads, glove)
 
         plain, built = reader(), experiment.vectors == "built" and experiment.dev_words
         parts = {"train": data.train_sample, "validation": data.validation}

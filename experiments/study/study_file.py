@@ -12,14 +12,13 @@ from typing import Any
 from spanreader.errors import UserError
 from spanreader.experiments.published import PUBLISHED, SHIPPED
 from spanreader.models.config import Config
+from spanreader.models.parts import CLASS_KEYS
 from spanreader.models.presets import PRESETS
 from spanreader.models.settings import settings_of
 from spanreader.preprocessing.files import read_text
 
 OURS = Path(__file__).parents[1] / "experiments.toml"
 
-# The keys that name a user's own code, and the setting that each one makes "custom".
-CLASS_KEYS = {"attention_class": "attention"}
 
 Entry = dict[str, Any]
 _Kind = tuple[str, Callable[[Any], bool]]  # what a value must be: in words, and as a test

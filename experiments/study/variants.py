@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from spanreader.experiments.study.records import Record, Records, read_passage_totals
-from spanreader.experiments.study.study_file import CLASS_KEYS
 from spanreader.models.config import Config
+from spanreader.models.parts import CLASS_KEYS
 from spanreader.models.presets import PRESETS, preset
 
 

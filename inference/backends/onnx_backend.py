@@ -9,17 +9,16 @@ import onnxruntime
 
 from spanreader import runtime
 from spanreader.inference.saved import SavedReader
+from spanreader.models.parts import Parts
 from spanreader.preprocessing.batches import Inputs
 
 if TYPE_CHECKING:
-    from spanreader.models.span_model import AttentionFactory, SpanModel
+    from spanreader.models.span_model import SpanModel
 
 
 class OnnxBackend:
-    def __init__(
-        self, saved: SavedReader, threads: int | None, attention: "AttentionFactory | None" = None
-    ) -> None:
-        self._saved, self._attention = saved, attention
+    def __init__(self, saved: SavedReader, threads: int | None, parts: Parts | None = None) -> None:
+        self._saved, self._parts = saved, parts
         self.threads = threads or runtime.usable_cores()
         # An int8 graph scales all its rows together, so only alone is a row always read alike.
         self.batch_tokens = 1 if saved.int8_graph else 2048
@@ -36,10 +35,10 @@ class OnnxBackend:
 
     @functools.cached_property
     def model(self) -> "SpanModel":
-        return self._saved.build(self._attention)
+        return self._saved.build(self._parts)
 
     def run(self, inputs: Inputs, outputs: Sequence[str]) -> list[np.ndarray]:
         return list(self._session.run(outputs, {**inputs, "vectors": self._saved.vectors}))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return OnnxBackend, (self._saved, self.threads, self._attention)
+        return OnnxBackend, (self._saved, self.threads, self._parts)

@@ -23,12 +23,8 @@ def span_loss(
         no_answer: the softmax has one more choice, of logit 0, which is the target of a row without
             spans. A row's other passages are then also a row of that kind.
     """
-    spans, shares, owners = targets if isinstance(targets, Targets) else Targets(targets)
-    spans, rows = ops.cast(spans, "int32"), ops.shape(spans)[0]
-    if shares is None:
-        shares = ops.cast(spans[:, :, 0] >= 0, start.dtype)
-        shares /= ops.maximum(ops.sum(shares, axis=1, keepdims=True), 1)
-    spans = ops.maximum(spans, 0)
+    spans, shares, owners = with_shares(targets)
+    spans, rows = ops.maximum(spans, 0), ops.shape(spans)[0]
     gold = ops.take_along_axis(start[:rows], spans[:, :, 0], axis=1)
     gold += ops.take_along_axis(end[:rows], spans[:, :, 1], axis=1)
 
@@ -43,6 +39,16 @@ def span_loss(
     if no_answer:
         total = ops.softplus(total) + (0 if rivals is None else ops.softplus(rivals))
     return total - ops.sum(shares * gold, axis=1)
+
+
+def with_shares(targets: Targets | Tensor) -> Targets:
+    """Where no shares are given, the spans of a row share equally."""
+    spans, shares, owners = targets if isinstance(targets, Targets) else Targets(targets)
+    spans = ops.cast(spans, "int32")
+    if shares is None:
+        shares = ops.cast(spans[:, :, 0] >= 0, "float32")
+        shares /= ops.maximum(ops.sum(shares, axis=1, keepdims=True), 1)
+    return Targets(spans, shares, owners)
 
 
 def _log_normalizer(start: Tensor, end: Tensor, joint_length: int | None) -> Tensor:
