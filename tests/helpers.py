@@ -35,10 +35,11 @@ def tiny(name, **changes):
     return preset(name, **sizes | changes)
 
 
-def tiny_model(name, width=9, attention_layer=None, **changes):
+def tiny_model(name, width=9, attention_layer=None, parts=None, **changes):
     vectors = np.random.default_rng(1).normal(size=(WORDS, width))
     vectors[:2] = 0
-    return build_model(tiny(name, **changes), vectors, attention_layer)
+    config = tiny(name, **changes | (parts.settings if parts else {}))
+    return build_model(config, vectors, attention_layer, parts=parts)
 
 
 def tiny_reader(name, **changes):

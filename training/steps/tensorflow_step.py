@@ -123,8 +123,12 @@ class TensorFlowStep(TrainingStep):
             with native.choose(narrow=self.config.mixed_precision):
                 loss, statistics = self._loss_and_statistics(shard, scope)
             scaled = loss * loss_scale
-        gradients = tape.gradient(scaled, self.weights, unconnected_gradients="zero")
-        return Sums(loss, list(map(tf.convert_to_tensor, gradients)), statistics)
+        # A custom layer may have a weight that it does not use, for which the tape gives None.
+        gradients = [
+            tf.zeros(weight.shape, weight.dtype) if found is None else tf.convert_to_tensor(found)
+            for weight, found in zip(self.weights, tape.gradient(scaled, self.weights), strict=True)
+        ]
+        return Sums(loss, gradients, statistics)
 
 
 def _shard_signature(extras: Sequence[str]) -> Shard:
