@@ -4,6 +4,8 @@ import contextlib
 import functools
 import json
 import os
+import re
+import shlex
 import shutil
 import socket
 import subprocess
@@ -131,6 +133,15 @@ def test_the_routes_say_that_the_folder_is_gone_until_it_is_back(client, folder)
         moved.rename(folder)
     wait_for(lambda: not client.get("/health").json()["index"]["folder_missing"])
     assert ask(client, DEPOSIT).json()["answers"][0]["text"] == "1,880 euros"
+
+
+def test_the_manuals_examples_run(client):
+    manual = (ROOT / "docs" / "server.md").read_text(encoding="utf-8")
+    manual = manual.replace("http://127.0.0.1:8000", f"http://127.0.0.1:{client.base_url.port}")
+    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
+    _, address, _, header, _, body = shlex.split(re.search(r"curl .*", manual)[0])
+    reply = client.post(address, headers=dict([header.split(": ")]), content=body)
+    assert "1,880 euros" in reply.text
 
 
 def test_health_and_the_description(client):
