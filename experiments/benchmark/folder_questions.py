@@ -61,15 +61,24 @@ def _contains(text: str, part: str) -> bool:
     return f" {words} " in f" {whole} " if words else part.strip() in text
 
 
+class _OptionalPassage(Columns):
+    """Data files need a passage. Where this file has none, the question's own column stands in."""
+
+    def roles(self, names: Iterable[str]) -> dict[str, str]:
+        roles = super().roles(names)
+        return {"passage": roles["question"]} | roles if "question" in roles else roles
+
+
 def read_questions(path: Path) -> list[Question]:
     """Any layout of a data file will do. Its passages are the quotes, and its titles the groups."""
     questions = []
-    for row in read_raw_examples(path, Columns()):
+    for row in read_raw_examples(path, _OptionalPassage()):
         limits.check_question(row.question, place := f"{path}, question {row.id!r}")
         if is_blank(row.question):
             raise UserError(f"{place} is empty. Fill it in, or remove its row.")
         answers = tuple(answer for answer in row.answers if not is_blank(answer))
-        questions.append(Question(row.question, answers, row.passage.strip(), row.title))
+        quote = "" if row.passage == row.question else row.passage.strip()
+        questions.append(Question(row.question, answers, quote, row.title))
     if not any(question.answers for question in questions):
         raise UserError(f"{path} has no question with an answer. Add a column named answer.")
     return questions

@@ -107,6 +107,19 @@ def test_the_benchmark_scores_a_folder_and_fits_every_setting(folder, tmp_path, 
     assert names(json.loads((tmp_path / "weights.json").read_text())) == names(fitted_weights())
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\ufeffQuestion;Answer\r\nWhen?;noon\r\nWho?;\r\n",
+        '{"question": "When?", "answer": "noon"}\n{"question": "Who?", "answer": null}',
+    ],
+)
+def test_a_file_of_questions_needs_no_passages(tmp_path, content):
+    (tmp_path / "questions").write_bytes(content.encode())
+    expected = [Question("When?", ("noon",)), Question("Who?", ())]
+    assert read_questions(tmp_path / "questions") == expected
+
+
 def test_an_answer_is_right_by_whole_words_and_a_passage_needs_its_quote():
     question = Question("When?", ("April 2020", "-s"), quote="was elected")
     phrases = ["in april, 2020", "April 2019", "the -s flag", "seconds"]
