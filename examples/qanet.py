@@ -84,7 +84,7 @@ def main() -> None:
     )
     files = {"train_file": SAMPLE / "train.json", "glove": SAMPLE / "vectors.txt"}
     with tempfile.TemporaryDirectory() as run_dir:
-        spanreader.train_reader(config, run_dir, parts=parts, epochs=12, evaluations=1, **files)
+        spanreader.train_reader(config, run_dir, parts=parts, epochs=6, evaluations=1, **files)
         reader = spanreader.Reader.load(run_dir, parts=parts)
     print(spanreader.evaluate_reader(reader, SAMPLE / "dev.json"))
 

@@ -6,8 +6,8 @@ on real words, and always explicit arguments. What a layer returns on padding me
 
 from typing import Any, NamedTuple
 
-Tensor = Any  # of whichever Keras backend is in use
-Shape = Any  # a tuple of sizes, or a structure of them
+Tensor = Any  # It belongs to whichever Keras backend is in use.
+Shape = Any  # It is a tuple of sizes, or a structure of such tuples.
 
 
 class Mixed(NamedTuple):
@@ -31,7 +31,7 @@ Features = Tensor | list[Tensor | Mixed | Gated]
 class Attended(NamedTuple):
     """What every attention returns."""
 
-    features: Features  # for each passage word
+    features: Features  # These have a vector for each passage word.
     weights: Tensor  # (batch, passage, question)
 
 
@@ -40,4 +40,4 @@ class Targets(NamedTuple):
 
     spans: Tensor  # (rows, count, 2): first and last word, in the row's own passage; -1 pads
     shares: Tensor = None  # (rows, count), adding up to 1 or, for no answer, 0. Unset: equal
-    owners: Tensor = None  # (passages,): each one's row, whose softmax runs over it
+    owners: Tensor = None  # (passages,): the row whose softmax each passage joins

@@ -39,7 +39,7 @@ def join(features: Features) -> Tensor:
 
 
 def matmul(left: Tensor, right: Tensor) -> Tensor:
-    if portable.is_tracing():  # one ONNX op, where Keras would flatten and restore the batch
+    if portable.is_tracing():  # This is one ONNX op. Keras's would also reshape the batch twice.
         return left @ ops.convert_to_tensor(right)
     kernels = native.kernels()
     return ops.matmul(left, right) if kernels is None else kernels.product(left, right)

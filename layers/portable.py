@@ -18,12 +18,8 @@ from spanreader.layers.masking import lengths
 OP = "PyFunc"
 
 _tracing = contextvars.ContextVar("tracing", default=False)
-_LSTM_GATES = (
-    0,
-    3,
-    1,
-    2,
-)  # Keras has input, forget, cell, output; ONNX input, output, forget, cell
+# Keras orders the gates as input, forget, cell, output, and ONNX as input, output, forget, cell.
+_LSTM_GATES = (0, 3, 1, 2)
 
 
 @contextlib.contextmanager
@@ -51,7 +47,7 @@ def recur(
     states = ops.split(ops.swapaxes(initial_state, 0, 1), initial_state.shape[-1] // units, -1)
     operands = [ops.swapaxes(inputs, 0, 1), *weights, lengths(word_mask), *states]
     outputs, *states = tf.numpy_function(print, operands, [tf.float32] * (1 + len(states)))
-    outputs = tf.ensure_shape(outputs, [None, len(rnns), None, units])  # words come first
+    outputs = tf.ensure_shape(outputs, [None, len(rnns), None, units])  # Words come first.
     states = [tf.ensure_shape(state, [len(rnns), None, units]) for state in states]
     by_direction = ops.unstack(ops.transpose(outputs, (1, 2, 0, 3)))
     return by_direction, ops.swapaxes(ops.concatenate(states, axis=-1), 0, 1)
@@ -63,7 +59,7 @@ def scan(step: Callable[[Any, Tensor], Any], start: Any, by_time: Tensor, revers
         return ops.scan(lambda *both: (step(*both),) * 2, start, by_time, reverse=reverse)[1]
     import tensorflow as tf
 
-    order = slice(None, None, -1 if reverse else 1)  # a loop that counts down is converted wrongly
+    order = slice(None, None, -1 if reverse else 1)  # The converter gets a downward loop wrong.
     return [each[order] for each in tf.scan(step, by_time[order], start)]
 
 
@@ -79,5 +75,5 @@ def _onnx_weights(rnn: keras.layers.RNN) -> list[Tensor]:
             ops.concatenate([ops.split(x, 4, axis=-1)[gate] for gate in _LSTM_GATES], axis=-1)
             for x in (kernel, recurrent, bias)
         )
-        bias = ops.stack([bias, ops.zeros_like(bias)])  # ONNX has a second, as Keras's GRU has
+        bias = ops.stack([bias, ops.zeros_like(bias)])  # ONNX's LSTM has a second, recurrent bias.
     return [ops.transpose(kernel), ops.transpose(recurrent), ops.reshape(bias, (-1,))]

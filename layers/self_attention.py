@@ -12,7 +12,8 @@ from spanreader.layers.linear import Linear
 from spanreader.layers.masking import masked_softmax
 from spanreader.layers.recurrent import Recurrent
 
-_SELF_PENALTY = 1e4  # less than padding's, so that the only word of a passage takes itself
+# This is less than the penalty on padding, so that a passage's only word attends to itself.
+_SELF_PENALTY = 1e4
 
 
 @serializable

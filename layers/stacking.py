@@ -80,4 +80,4 @@ class HorizontalStack(Layer):
     def equalize(self) -> None:
         """Gives the second reader the first one's present weights. They still train apart."""
         for source, target in zip(self.readers[0].weights, self.readers[-1].weights, strict=True):
-            target.assign(ops.copy(source))  # JAX cannot train two weights in one buffer
+            target.assign(ops.copy(source))  # JAX cannot train two weights in one buffer.

@@ -47,7 +47,7 @@ class Embedder(Layer):
                 **{text: self._some_unknown(ids[text]) for text in ("passage", "question")},
             }
         passage, question = self._embed(ids)
-        if self.normalize is not None:  # both texts as one, so that they share their statistics
+        if self.normalize is not None:  # The texts are joined, so that they share statistics.
             words = ops.concatenate([passage, question], axis=1)
             mask = ops.concatenate([passage_mask, question_mask], axis=1)
             words = self.normalize(words, mask=mask, training=training)
@@ -58,7 +58,7 @@ class Embedder(Layer):
 
     def _some_unknown(self, ids: Tensor) -> Tensor:
         kept = self.word_dropout(ops.ones_like(ids, "float32"), training=True) > 0
-        return ops.where(kept, ids, ops.minimum(ids, UNKNOWN))  # padding stays padding
+        return ops.where(kept, ids, ops.minimum(ids, UNKNOWN))  # Padding stays padding.
 
     def _embed(self, ids: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
         if self.speller is None and not self.highways:

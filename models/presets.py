@@ -12,7 +12,7 @@ from spanreader.models.settings import as_flag
 @dataclass(frozen=True)
 class Preset:
     summary: str
-    epochs: int  # the budget when none is given
+    epochs: int  # This is the budget when none is given.
     settings: dict[str, Any]
 
 

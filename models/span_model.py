@@ -32,7 +32,7 @@ from spanreader.models.stages import ATTENTIONS, DECODERS
 from spanreader.preprocessing.batches import input_shapes
 from spanreader.preprocessing.vectors.vocabulary import PADDING
 
-# Calls the custom layer of a stage with its arguments.
+# It calls the custom layer of a stage with its arguments.
 _CallPart = Callable[[str, keras.layers.Layer, Sequence[Tensor]], Any]
 
 
@@ -80,14 +80,14 @@ def _seeded(seed: int) -> Iterator[None]:
 class _Texts(NamedTuple):
     """What each stage hands to the next."""
 
-    passage: Features  # as the latest stage left it
+    passage: Features  # Each stage replaces it with its own output.
     question: Tensor
     passage_mask: Tensor
     question_mask: Tensor
-    vectors: tuple[Tensor, Tensor]  # the embedded words of passage and question
-    word_features: Tensor | None  # the passage's
-    attended: Features = None  # the attention's output
-    attention: Tensor = None  # its weights
+    vectors: tuple[Tensor, Tensor]  # These are the embedded words of passage and question.
+    word_features: Tensor | None  # These are the passage's.
+    attended: Features = None  # This is the attention's output.
+    attention: Tensor = None  # These are the attention's weights.
 
 
 @serializable

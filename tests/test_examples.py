@@ -4,6 +4,7 @@ import ast
 import doctest
 import json
 import re
+import runpy
 import shlex
 
 import nbclient
@@ -11,12 +12,14 @@ import nbformat
 import pytest
 
 from tests.helpers import ROOT, SAMPLE
-from tests.processes import python, succeed
+from tests.processes import succeed
 
 
-def test_a_custom_attention_trains_saves_and_loads():
-    output = python("examples/custom_attention.py", environment={"PYTHONPATH": str(ROOT)}).stdout
-    assert ast.literal_eval(output)["f1"] > 80
+@pytest.mark.parametrize("name", ["custom_attention", "qanet"])
+def test_an_example_trains_saves_and_loads_its_own_parts(name, capsys):
+    runpy.run_path(str(file := ROOT / "examples" / f"{name}.py"), run_name="__main__")
+    assert ast.literal_eval(capsys.readouterr().out)["f1"] > 80
+    assert len(file.read_text().splitlines()) < 100
 
 
 @pytest.mark.slow

@@ -9,8 +9,8 @@ import numpy as np
 
 from spanreader import storage
 from spanreader.errors import UserError
-from spanreader.inference.encoder import Encoder, selection
 from spanreader.inference.new_words import with_new_words
+from spanreader.inference.preprocessor import Preprocessor, selection
 from spanreader.inference.saved import SavedReader
 from spanreader.models.config import Config
 from spanreader.preprocessing import pairs as selecting
@@ -40,7 +40,7 @@ Described = dict[str, dict[str, str] | None]
 @dataclass(frozen=True)
 class Sources:
     train_file: Path
-    glove: Path | None  # a saved reader to start from brings vectors of its own
+    glove: Path | None  # It may be None if a saved reader to start from brings its vectors.
     validation_file: Path | None = None
     init_from: Path | None = None
     teacher: str | None = None
@@ -50,13 +50,13 @@ class Sources:
 
 @dataclass(frozen=True)
 class TrainingData:
-    config: Config  # with `max_answer_tokens` resolved
+    config: Config  # Its `max_answer_tokens` is set.
     pairs: list[selecting.Pair]
     padder: Padder
-    encoder: Encoder
-    train_sample: list[Example]  # scored beside validation, to show overfitting
+    preprocessor: Preprocessor
+    train_sample: list[Example]  # It is scored beside validation, to show overfitting.
     validation: list[Example]
-    start: SavedReader | None = None  # has the first weights
+    start: SavedReader | None = None  # Training starts from its weights.
     negatives: Negatives | None = None
     decoys: Decoys | None = None
     variation: Variation | None = None
@@ -65,7 +65,7 @@ class TrainingData:
 
     @property
     def vectors(self) -> np.ndarray:
-        return self.encoder.vectors
+        return self.preprocessor.vectors
 
     def batches(self, step: int, cropping: bool) -> Iterator[list[selecting.Pair]]:
         """From `step` on, without end. Each depends on the seed and its step alone."""
@@ -121,10 +121,10 @@ def prepare_data(config: Config, sources: Sources, cache: Path) -> TrainingData:
         vectors.shape[1],
         100 * np.mean(padder.rows[table.arrays["forms"]] == UNKNOWN),
     )
-    encoder = Encoder(config, words, vectors)
+    preprocessor = Preprocessor(config, words, vectors)
     augmenters = (negatives, decoys, variation, layouts)
     return TrainingData(
-        config, pairs, padder, encoder, sample, validation, start, *augmenters, near_misses
+        config, pairs, padder, preprocessor, sample, validation, start, *augmenters, near_misses
     )
 
 

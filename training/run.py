@@ -12,8 +12,8 @@ from tqdm.auto import tqdm
 
 from spanreader.errors import UserError, option
 from spanreader.inference.backends.keras_backend import KerasBackend
-from spanreader.inference.encoder import Encoder
 from spanreader.inference.network import Network
+from spanreader.inference.preprocessor import Preprocessor
 from spanreader.inference.saved import reporting_damage
 from spanreader.models.parts import Parts, check_stored_weights
 from spanreader.models.span_model import build_model
@@ -53,8 +53,8 @@ class Run:
         self._unread_losses: list[SupportsFloat] = []
         # A plain twin is scored and saved: on one device, in float32, with the averaged weights.
         twin = build(check_parts=False)
-        encoder = Encoder(config, self.data.encoder.words, self.data.vectors)
-        self.network = Network(encoder, KerasBackend(twin), learned_from=self.learned_from)
+        preprocessor = Preprocessor(config, self.data.preprocessor.words, self.data.vectors)
+        self.network = Network(preprocessor, KerasBackend(twin), learned_from=self.learned_from)
 
         self.progress = Progress()
         if checkpoint := self.folder.load_checkpoint(repair=self.placement.is_chief):
@@ -70,7 +70,7 @@ class Run:
     def train(self) -> None:
         progress = self.progress
         if self.data.start is not None and not progress.history and self.placement.is_chief:
-            self._evaluate()  # the score to beat; if no step does, these weights are kept
+            self._evaluate()  # The first weights are kept unless a later step beats their score.
         feed = functools.cache(self._feed)
         bar = tqdm(
             total=1.0,
@@ -110,7 +110,8 @@ class Run:
                 log.warning(
                     "Stopped and saved at step %d. The same command resumes.", progress.step
                 )
-        if self.spent < 1:  # by a signal to another worker, or one that the caller's handler took
+        # A signal stopped the run, but it went to another worker or the caller's handler took it.
+        if self.spent < 1:
             raise KeyboardInterrupt
 
     def finish(self) -> None:

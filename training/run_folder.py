@@ -25,7 +25,7 @@ _FIELDS = {
     "computed_on": str,
     "changes": list,
 }
-_LARGEST_WEIGHT = 1e15  # its square is still finite
+_LARGEST_WEIGHT = 1e15  # Its square is still finite in float32.
 
 History = list[dict[str, float]]
 
@@ -35,9 +35,9 @@ class Progress:
     """The part of a checkpoint that is not arrays."""
 
     step: int = 0
-    seconds: float = 0.0  # active time
+    seconds: float = 0.0  # Time between a stop and a resume does not count.
     history: History = field(default_factory=list)
-    recent_loss: float = 0.0  # summed over the steps since the last row of the history
+    recent_loss: float = 0.0  # This is the sum over the steps since the history's last row.
 
 
 class RunFolder:

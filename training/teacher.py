@@ -10,8 +10,8 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from spanreader import storage
-from spanreader.inference.encoder import Text
 from spanreader.inference.locating import reader_digest
+from spanreader.inference.preprocessor import Text
 from spanreader.inference.reader import Reader
 from spanreader.inference.search import Answer
 from spanreader.preprocessing.examples import Example, with_soft_label

@@ -110,7 +110,7 @@ def train_reader(
             budget = _usual_budget(data, stored)
         if start is not None:
             data = dataclasses.replace(data, config=fitted_to(len(data.pairs), budget, data.config))
-        if stored is None and is_chief:  # a new folder is made only once the data has proved good
+        if stored is None and is_chief:  # A new folder is made only for data that is good.
             stack.enter_context(folder.locked())
             if folder.read_settings() is not None:
                 raise UserError(

@@ -14,7 +14,7 @@ from spanreader.preprocessing.vectors.vocabulary import RESERVED
 
 log = logging.getLogger(__name__)
 
-_ROUNDING = 3e-3  # of three decimals, and of float16
+_ROUNDING = 3e-3  # Vectors were rounded to three decimals, and then to float16.
 _MIXING_COLUMNS = ("highway_layers", "embedding_batch_norm", "relevancy_filter")
 
 

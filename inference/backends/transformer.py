@@ -16,7 +16,7 @@ import transformers
 
 from spanreader import hub
 from spanreader.errors import UserError
-from spanreader.inference.encoder import Text
+from spanreader.inference.preprocessor import Text
 from spanreader.inference.search import Answer, Reading
 from spanreader.models.config import Config
 from spanreader.preprocessing.text.tokens import token_offsets

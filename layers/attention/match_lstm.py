@@ -16,8 +16,8 @@ from spanreader.layers.recurrent import STATES, direction_names, make_cell, merg
 if TYPE_CHECKING:
     from spanreader.layers.native.bindings import Kernels
 
-_GAIN, _SCORE = 4.0, 0.3  # enough to tell a fresh LSTM's small states apart
-_BEND = 0.66  # where tanh curves most
+_GAIN, _SCORE = 4.0, 0.3  # These are large enough to tell a new LSTM's small states apart.
+_BEND = 0.66  # This is where tanh curves most.
 
 
 @serializable
@@ -114,7 +114,7 @@ class MatchLSTM(Layer):
             after = ops.where(is_word > 0, join(list(state)), before)
             return after, weights
 
-        # One tensor, because TensorFlow's scan fails on several whose length is unknown.
+        # These are joined, since TensorFlow's scan fails on several tensors of unknown length.
         by_time = ops.swapaxes(join([passage, self.to_query(passage), present]), 0, 1)
         start = (initial, ops.zeros_like(question[:, :, 0]))
         states, weights = portable.scan(step, start, by_time, reverse)

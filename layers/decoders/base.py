@@ -21,7 +21,7 @@ class Decoder(Layer):
     hugely negative on padding. The span from word i to word j scores `start[i] + end[j]`.
     """
 
-    reads_question = False  # if so, `call` also takes the encoded question and its mask
+    reads_question = False  # If it is true, `call` also takes the encoded question and its mask.
 
     def loss(self, logits: Logits, targets: Targets | Tensor, *options: Any) -> Tensor:
         """One value for each row. The targets and options are `span_loss`'s."""

@@ -12,7 +12,7 @@ from spanreader.layers.linear import Linear
 from spanreader.layers.masking import weighted_sum
 from spanreader.layers.pooling import Pooling
 
-_DAMPING = 0.3  # keeps the first logits small
+_DAMPING = 0.3  # It keeps the first logits small.
 
 
 @serializable

@@ -71,7 +71,7 @@ class DynamicDecoder(Decoder):
             ends = [pick(words, estimates[:, 0]), pick(words, estimates[:, 1])]
             output, state = self.cell(join(ends), state)
             inputs = (words, passage_mask, output, *ends, *prepared)
-            if self.stops_early and iteration >= 2:  # a repeat takes two iterations
+            if self.stops_early and iteration >= 2:  # It takes two iterations to see a repeat.
                 running = ops.any(estimates != before, axis=1)
                 logits = self._revised(history[-1], running, inputs)
             else:
@@ -98,7 +98,7 @@ class DynamicDecoder(Decoder):
 
     def _revised(self, logits: Tensor, running: Tensor, inputs: Sequence[Tensor]) -> Tensor:
         """New logits for the rows that still run."""
-        if native.kernels() is None:  # the stock path keeps its shapes static, for XLA
+        if native.kernels() is None:  # XLA needs static shapes, so every row is computed.
             return ops.where(running[:, None, None], self._logits(inputs), logits)
         rows = ops.nonzero(running)[0]
         revised = self._logits([ops.take(tensor, rows, axis=0) for tensor in inputs])
@@ -110,5 +110,6 @@ class DynamicDecoder(Decoder):
             span_loss(each[:, iteration, 0], each[:, iteration, 1], targets, *options)
             for iteration in range(self.iterations)
         ]
-        ran = logits["iteration_ran"][: ops.shape(losses[0])[0]]  # by each row's own passage
+        # A row's own passage decides how many iterations count, and its negatives do not.
+        ran = logits["iteration_ran"][: ops.shape(losses[0])[0]]
         return ops.sum(ops.stack(losses, axis=1) * ran, axis=1)

@@ -13,7 +13,7 @@ from spanreader.layers.recurrent import Recurrent
 
 
 def _character_table(alphabet: int, size: int) -> keras.layers.Embedding:
-    # About the scale of GloVe, beside which the result stands.
+    # The result is joined to a GloVe vector, so it starts at about the same scale.
     initializer = keras.initializers.RandomNormal(stddev=0.5)
     return keras.layers.Embedding(alphabet, size, initializer, name="table")
 
@@ -42,7 +42,7 @@ class CharacterCNN(Layer):
             filters = ops.reshape(self.kernel, (self.filter_width, size, -1))
             return ops.relu(ops.max(ops.conv(characters, filters), axis=1) + self.bias)
 
-        # Convolution and pooling as one maxout, whose pieces are the filters at each position.
+        # Convolution and pooling are one maxout, whose pieces are the filters at each position.
         positions = length - self.filter_width + 1
         pieces = [
             ops.pad(self.kernel, [(first * size, (positions - 1 - first) * size), (0, 0)])

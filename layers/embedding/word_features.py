@@ -19,7 +19,8 @@ class WordFeatures(Layer):
     """
 
     def call(self, own: Tensor, other: Tensor) -> Tensor:
-        def counts(words: Tensor, text: Tensor) -> Tensor:  # of each id of each word, in the text
+        def counts(words: Tensor, text: Tensor) -> Tensor:
+            """How often each of a word's ids occurs in the text."""
             ids, among = ops.expand_dims(words, -1), ops.expand_dims(ops.swapaxes(text, 1, 2), 1)
             return ops.sum(ops.cast(ops.equal(ids, among), self.compute_dtype), axis=-1)
 

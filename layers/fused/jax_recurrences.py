@@ -14,7 +14,7 @@ import keras
 
 from spanreader.layers.contracts import Tensor
 
-# From (what all words share, one word's inputs, `h @ kernel`, the state) to the next state.
+# It makes the next state of what all words share, one word's inputs, `h @ kernel` and the state.
 Transition = Callable[[Any, Any, Tensor, Tensor], Tensor]
 
 _UNROLL = 8 if jax.default_backend() == "gpu" else 1

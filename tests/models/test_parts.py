@@ -253,3 +253,13 @@ def test_only_settings_that_no_part_takes_are_called_idle(tmp_path, caplog):
     with pytest.raises(UserError, match="no such file"):
         train_sample(config, tmp_path, parts=parts, train_file=tmp_path / "absent.json")
     assert "--share_encoder has no effect" in caplog.text and "--encoder_size" not in caplog.text
+
+
+def test_the_manuals_loss_is_the_usual_one_less_a_tenth_of_the_entropy():
+    page, names = (ROOT / "docs/extending.md").read_text(), {}
+    exec(re.search(r"## A loss.*?```python\n(.*?)```", page, re.DOTALL)[1], names)
+    model = tiny_model("baseline", parts=Parts(loss=names["confidence_penalty"]), negatives=1.0)
+    outputs = model(ragged_inputs())
+    start, end = (ref.softmax(np.array(outputs[f"{x}_logits"])[1, :4]) for x in ("start", "end"))
+    expected = -np.log(start[0] * end[3]) + 0.1 * np.sum(start * np.log(start))
+    assert_close(model.example_losses(outputs, SPANS)[1], expected)

@@ -13,7 +13,11 @@ from tests.training.backend_numbers import CASES, numbers
 pytestmark = pytest.mark.xdist_group("backends")
 
 OTHERS = ("jax", "torch")
-QUICK_JAX = {"JAX_PLATFORMS": "cpu", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
+QUICK_JAX = {
+    "JAX_PLATFORMS": "cpu",
+    "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",
+    "XLA_FLAGS": "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1",
+}
 WITHOUT_TENSORFLOW = """
 import json, sys
 sys.modules["tensorflow"] = None  # Importing it now fails.

@@ -58,7 +58,7 @@ def test_what_a_run_folder_holds(trained):
     assert (trained / "curves.png").read_bytes().startswith(b"\x89PNG")
     (events,) = (trained / "tensorboard").iterdir()
     logged = [
-        (event.step, float(tf.make_ndarray(value.tensor)))
+        (event.step, value.simple_value)
         for event in tf.compat.v1.train.summary_iterator(str(events))
         for value in event.summary.value
         if value.tag == "f1/validation"

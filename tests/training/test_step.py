@@ -10,8 +10,8 @@ import tensorflow as tf
 from spanreader import preset
 from spanreader.layers import native
 from spanreader.preprocessing.batches import target_spans
-from spanreader.training.muon import Muon
 from spanreader.training.schedule import Budget, learning_rate
+from spanreader.training.steps.muon import Muon
 from spanreader.training.steps.tensorflow_placement import TensorFlowPlacement
 from tests.helpers import BATCH, PADDER, assert_close, tiny_model
 

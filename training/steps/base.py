@@ -17,7 +17,7 @@ from spanreader.models.config import Config
 from spanreader.models.span_model import SpanModel
 from spanreader.preprocessing.batches import Padder
 from spanreader.preprocessing.pairs import Pair
-from spanreader.training.optimizers import WeightAverage, make_optimizer, optimizer_state
+from spanreader.training.steps.optimizers import WeightAverage, make_optimizer, optimizer_state
 from spanreader.training.steps.shards import Shard
 
 log = logging.getLogger(__name__)

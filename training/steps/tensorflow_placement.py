@@ -19,13 +19,13 @@ from spanreader.training.steps.tensorflow_step import TensorFlowStep
 
 log = logging.getLogger(__name__)
 
-_FEWEST_ROWS = 4  # in a shard; below that, packing the weights outweighs using them
+_FEWEST_ROWS = 4  # With fewer rows, a shard takes longer to pack the weights than to use them.
 
 
 @dataclass(frozen=True)
 class TensorFlowPlacement(Placement):
     strategy: tf.distribute.Strategy
-    parallel_shards: int  # differentiated at the same time, in each replica
+    parallel_shards: int  # Each replica differentiates this many at the same time.
     accumulation_steps: int
     float16: bool = False
 

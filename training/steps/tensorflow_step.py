@@ -13,8 +13,8 @@ from spanreader.layers.contracts import Targets
 from spanreader.models.span_model import SpanModel
 from spanreader.preprocessing.batches import Padder, input_shapes
 from spanreader.preprocessing.pairs import Pair
-from spanreader.training.optimizers import make_optimizer
 from spanreader.training.steps.base import Sums, TrainingStep
+from spanreader.training.steps.optimizers import make_optimizer
 from spanreader.training.steps.shards import Shard, make_shard
 
 if TYPE_CHECKING:

@@ -27,11 +27,11 @@ from spanreader.preprocessing.pairs import Pair, Selection, gold_tokens, trainin
 from spanreader.preprocessing.text.tokens import TokenTable, is_blank, token_offsets
 from spanreader.preprocessing.vectors.vocabulary import RESERVED, Vocabulary, fold
 
-Text = tuple[str, str]  # a question and its passage
+Text = tuple[str, str]  # This is a question and its passage.
 Data = storage.PathLike | Iterable[tuple[str, str, str]]
 
 
-class Encoder:
+class Preprocessor:
     """A configuration's tokenizer, and a vocabulary with its vectors.
 
     `vectors` has a row for padding, one for unknown words, and then one for each of `words`.
@@ -53,8 +53,8 @@ class Encoder:
         data: Data,
         glove: storage.PathLike | None = None,
         cache_dir: storage.PathLike | None = None,
-    ) -> "Encoder":
-        """With the frequent words of `glove`, and the rarer ones that `data` has.
+    ) -> "Preprocessor":
+        """Its vocabulary is the frequent words of `glove`, and the rarer ones that `data` has.
 
         `data` is a file, or (question, passage, answer) texts.
         """
@@ -109,9 +109,12 @@ class Encoder:
         )
 
 
-def tokenize(encoder: Encoder, texts: Sequence[Text]) -> tuple[TokenTable, Padder]:
-    table = TokenTable.of(itertools.chain(*texts), encoder.config.tokenizer)
-    return table, Padder(table.forms, encoder._vocabulary, encoder.config.extra_inputs)
+Encoder = Preprocessor  # This is its documented name in 0.3.0.
+
+
+def tokenize(preprocessor: Preprocessor, texts: Sequence[Text]) -> tuple[TokenTable, Padder]:
+    table = TokenTable.of(itertools.chain(*texts), preprocessor.config.tokenizer)
+    return table, Padder(table.forms, preprocessor._vocabulary, preprocessor.config.extra_inputs)
 
 
 def checked(pairs: Iterable[Text]) -> list[Text]:
@@ -138,7 +141,8 @@ def selection(config: Config) -> Selection:
         max_question_tokens=config.max_question_tokens,
         windows=config.long_passages == "windows",
         drop_longest=config.drop_longest,
-        max_answer_tokens=config.joint_length,  # only a joint softmax has no place for a longer one
+        # Only a joint softmax has no place for an answer that is longer than the limit.
+        max_answer_tokens=config.joint_length,
         spread_target=config.spread_target,
         no_answer=config.no_answer,
         teacher_share=config.teacher_share,

@@ -12,8 +12,8 @@ from spanreader.layers.features import matmul
 
 _MOMENTUM = 0.95
 _QUINTIC, _ITERATIONS = (3.4445, -4.7750, 2.0315), 5
-_ADAM_RMS = 0.2  # the usual size of an Adam update, so that one rate serves both rules
-_THINNEST = 4  # a thinner kernel is a few scoring vectors, not a linear map
+_ADAM_RMS = 0.2  # Updates are scaled to this, Adam's usual size, so that one rate serves both.
+_THINNEST = 4  # A thinner kernel holds a few scoring vectors, and is left to AdamW.
 
 
 class KeepsMoments:
@@ -44,7 +44,7 @@ class Muon(KeepsMoments, keras.optimizers.AdamW):
         }
 
     def update_step(self, gradient: Tensor, variable: Any, learning_rate: Tensor) -> None:
-        index = self._get_variable_index(variable)  # as Keras's guide to new optimizers has it
+        index = self._get_variable_index(variable)  # Keras's guide to optimizers does the same.
         if index not in self._kernels:
             super().update_step(gradient, variable, learning_rate)
             return

@@ -9,7 +9,7 @@ from keras import ops
 
 from spanreader.layers.contracts import Tensor
 from spanreader.models.config import Config
-from spanreader.training.muon import KeepsMoments, Muon
+from spanreader.training.steps.muon import KeepsMoments, Muon
 
 
 def _rule(name: str) -> Any:
