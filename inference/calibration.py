@@ -44,7 +44,8 @@ class Calibration(NamedTuple):
         for _ in range(1000):
             errors = np.array(right) - _sigmoid(features @ weights)
             weights += step @ (features.T @ errors + _PRIOR_WEIGHT * (_PRIOR - weights))
-        return cls(*weights.tolist(), _best_threshold(_sigmoid(features @ weights), right))
+        span, passage, bias = weights.tolist()
+        return cls(span, passage, bias, _best_threshold(_sigmoid(features @ weights), right))
 
 
 def _best_threshold(confidences: np.ndarray, right: Sequence[bool]) -> float:

@@ -22,7 +22,7 @@ def recur(
     packed = pack_padded_sequence(inputs, lengths, batch_first=True, enforce_sorted=False)
     by_length = initial_state[packed.sorted_indices].transpose(0, 1)
     initial = [part.contiguous() for part in by_length.split(units, dim=-1)]
-    outputs, *states = (torch.lstm if is_lstm else torch.gru)(  # type: ignore[operator]
+    outputs, *states = (torch.lstm if is_lstm else torch.gru)(
         packed.data,
         packed.batch_sizes,
         initial if is_lstm else initial[0],

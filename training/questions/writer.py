@@ -71,7 +71,7 @@ class QuestionWriter:
             **_SAMPLING,
         )
         unknown = self._tokenizer.unk_token_id  # Such a piece would leave a hole in the question.
-        rows = [[] if unknown in row else row for row in outputs.tolist()]
+        rows: list[list[int]] = [[] if unknown in row else row for row in outputs.tolist()]
         return self._tokenizer.backend_tokenizer.decode_batch(rows, skip_special_tokens=True)
 
 

@@ -76,7 +76,7 @@ def write_questions(
 
     labelling = _Labelling(recipe, sources)
     size = _PIECE_ON_A_GPU if torch.cuda.is_available() else _PIECE_ON_A_CPU
-    key = [reader_digest(recipe.writer), teacher_digest(recipe.teacher)]
+    key: list[object] = [reader_digest(recipe.writer), teacher_digest(recipe.teacher)]
     key += [recipe.questions_per_passage, recipe.seed]
     rows: list[LabelledPassage] = []
     with tqdm(total=len(sources), desc="Writing questions", unit="passage", disable=None) as bar:
