@@ -63,7 +63,7 @@ class Snapshot:
         self._searcher = index.searcher()
         self.files: dict[str, File] = {}
         self._keys: dict[str, np.ndarray] = {}
-        for stored in self._every(_term("is_file", True)):
+        for stored in self._every("is_file", True):
             file = File(**_record(stored))
             self.files[file.source] = file
             self._keys[file.source] = np.frombuffer(stored["keys"][0], "<i8")
@@ -85,7 +85,7 @@ class Snapshot:
         return next(iter(self._hits(_within(Query.boolean_query(scored), within), 1)), None)
 
     def passages(self, source: str) -> list[Passage]:
-        return [Passage(**_record(stored)) for stored in self._every(_term("within", source))]
+        return [Passage(**_record(stored)) for stored in self._every("within", source)]
 
     def sources_in(self, segments: set[int]) -> set[str]:
         found = self._searcher.search(Query.all_query(), max(1, self._searcher.num_docs)).hits
@@ -97,10 +97,13 @@ class Snapshot:
         found = self._searcher.search(query, count, count=False).hits
         return [Hit(Passage(**_record(self._searcher.doc(at))), score) for score, at in found]
 
-    def _every(self, query: Query) -> list[Document]:
-        count = self._searcher.search(query, 1).count
-        found = self._searcher.search(query, count).hits if count else []
-        return [self._searcher.doc(at) for at in sorted(at for _, at in found)]
+    def _every(self, field: str, value: Any) -> list[Document]:
+        """In the order in which they were added."""
+        found = self._searcher.search(
+            _term(field, value), self._searcher.doc_freq(field, value) + 1
+        )
+        places = sorted((at for _, at in found.hits), key=lambda at: (at.segment_ord, at.doc))
+        return [self._searcher.doc(at) for at in places]
 
 
 class PassageIndex:
