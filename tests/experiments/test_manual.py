@@ -53,7 +53,8 @@ def test_a_study_gives_the_rows_that_its_page_shows(run_first_block, tmp_path):
     study = re.search(r"```toml\n([^`]*)```", text_of("study.md"))[1]
     (tmp_path / "mine.toml").write_text(study.replace("steps = 300\nseeds = [0, 1]", "steps = 2"))
     answers = {each.id: each.answers[0] for each in read_examples(SAMPLE / "dev.json")}
-    storage.write_json(tmp_path / "bert-ensemble.json", answers)
+    for name in re.findall(r'predictions = "(.*)"', study):
+        storage.write_json(tmp_path / name, answers)
     files = [f"--train_file={SAMPLE}/train.json", f"--data_file={SAMPLE}/dev.json"]
     printed, shown = run_first_block("study.md", *files, "--jobs=1")
     assert [row[1] for row in printed] == [row[1] for row in shown]
