@@ -116,9 +116,7 @@ def _question_rows(
     elif peer:
         from spanreader.experiments.benchmark.onnx_peer import OnnxTransformer
 
-        network = OnnxTransformer(peer)
-        network.cores = 1
-        read = Reader([network]).answer_batch
+        read = Reader([OnnxTransformer(peer, threads=1)]).answer_batch
         found = {x.question: whole.hits(x.question, _PEER_PASSAGES) for x in questions}
         pairs = {asked: [(asked, x.passage.text) for x in hits] for asked, hits in found.items()}
         tasks["batched"] = lambda question: read(pairs[question])

@@ -1,5 +1,6 @@
 """The peer at its fastest: exported to ONNX Runtime, with fused layers and int8 weights."""
 
+import inspect
 import logging
 import tempfile
 import warnings
@@ -19,7 +20,10 @@ from spanreader.inference.backends.transformer import TransformerNetwork
 
 class OnnxTransformer(TransformerNetwork):
     session: onnxruntime.InferenceSession | None = None
-    cores: int | None = None  # Unset: all.
+
+    def __init__(self, name: str, threads: int | None = None) -> None:
+        self._cores = threads or runtime.usable_cores()
+        super().__init__(name, threads)
 
     def logits(self, inputs: dict[str, np.ndarray]) -> np.ndarray:
         self.session = self.session or self._exported(inputs)
@@ -30,17 +34,19 @@ class OnnxTransformer(TransformerNetwork):
         logging.disable(logging.WARNING)  # This is a contender's own process.
         warnings.simplefilter("ignore")
         self.model.set_attn_implementation("eager")
+        # DistilBERT takes no token types, though its tokenizer makes them.
+        names = [x for x in inspect.signature(self.model.forward).parameters if x in example]
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = self.cores or runtime.usable_cores()
+        options.intra_op_num_threads = self._cores
         with tempfile.TemporaryDirectory() as folder:
             plain, int8 = str(Path(folder, "plain.onnx")), str(Path(folder, "int8.onnx"))
             torch.onnx.export(
                 self.model.cpu().float(),
-                tuple(map(torch.from_numpy, example.values())),
+                ({name: torch.from_numpy(example[name]) for name in names},),
                 plain,
-                input_names=list(example),
+                input_names=names,
                 output_names=list(LOGITS),
-                dynamic_axes={name: {0: "batch", 1: "pieces"} for name in (*example, *LOGITS)},
+                dynamic_axes={name: {0: "batch", 1: "pieces"} for name in (*names, *LOGITS)},
                 dynamo=False,
             )
             optimize_model(plain, "bert", opt_level=0).save_model_to_file(plain)
