@@ -83,8 +83,8 @@ def matrix_peak(size: int = 1920) -> Tasks:
         return 2 * cores * 2 * size**3
 
     products = {"TensorFlow": tf.matmul}
-    for narrow in (False, True):
-        with native.choose(narrow=narrow):
+    for sixteen_bit in (False, True):
+        with native.choose(sixteen_bit=sixteen_bit):
             if kernels := native.kernels():
-                products[SIXTEEN_BITS if kernels.narrow else "native"] = kernels.product
+                products[SIXTEEN_BITS if kernels.sixteen_bit else "native"] = kernels.product
     return {name: functools.partial(multiply, product) for name, product in products.items()}

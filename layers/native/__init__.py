@@ -18,21 +18,21 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class _Choice:
     native: bool = True
-    narrow: bool = False
+    sixteen_bit: bool = False
 
 
 _USUAL = _Choice()
 _choice = contextvars.ContextVar("choice", default=_USUAL)
-_loading = threading.Lock()  # TensorFlow refuses to register an op twice
+_loading = threading.Lock()  # TensorFlow refuses to register an op twice.
 
 
 @contextlib.contextmanager
-def choose(*, native: bool = True, narrow: bool = False) -> Iterator[None]:
+def choose(*, native: bool = True, sixteen_bit: bool = False) -> Iterator[None]:
     """Sets the path for whatever this thread runs eagerly, or traces, inside the block.
 
-    With `narrow`, products round their operands to 16 bits, where that is faster.
+    With `sixteen_bit`, products round their operands to bfloat16 or int16, if the CPU is faster so.
     """
-    token = _choice.set(_Choice(_choice.get().native and native, narrow))
+    token = _choice.set(_Choice(_choice.get().native and native, sixteen_bit))
     try:
         yield
     finally:
@@ -48,13 +48,13 @@ def kernels() -> "Kernels | None":
     if stock_is_chosen():
         return None
     with _loading:
-        return _load(_choice.get().narrow)
+        return _load(_choice.get().sixteen_bit)
 
 
 @functools.cache
-def _load(narrow: bool) -> "Kernels | None":
+def _load(sixteen_bit: bool) -> "Kernels | None":
     if keras.backend.backend() != "tensorflow":
         return None
     from spanreader.layers.native.bindings import load_kernels
 
-    return load_kernels(narrow)
+    return load_kernels(sixteen_bit)

@@ -9,7 +9,7 @@ import tensorflow as tf
 from spanreader.layers.contracts import Tensor
 from spanreader.layers.native.build import load_library
 
-_OPERANDS = ("float32", "bfloat16", "int16")  # as in `folding.h`
+_OPERANDS = ("float32", "bfloat16", "int16")  # The order is that of `folding.h`.
 
 
 class Question(NamedTuple):
@@ -26,16 +26,16 @@ class Question(NamedTuple):
 @dataclass(frozen=True)
 class Kernels:
     ops: Any
-    operands: str  # what products round their operands to
+    operands: str  # Products round their operands to this type.
 
     @property
-    def narrow(self) -> bool:
+    def sixteen_bit(self) -> bool:
         return self.operands != "float32"
 
     def product(self, left: Tensor, right: Tensor, addend: Tensor | None = None) -> Tensor:
         """`addend + left @ right`, where `right` is one matrix or one for each row of the batch."""
         left, right = tf.convert_to_tensor(left), tf.convert_to_tensor(right)
-        result = _product(right.shape.rank == 3, left, right, self.narrow, addend=addend)
+        result = _product(right.shape.rank == 3, left, right, self.sixteen_bit, addend=addend)
         return tf.ensure_shape(result, [*left.shape[:-1], right.shape[-1]])
 
     def recur(
@@ -52,7 +52,7 @@ class Kernels:
         Returns its outputs, its last state (an LSTM's is `[h; c]`) and the attention weights.
         """
         bias = tf.convert_to_tensor(cell.bias)
-        gru = bias.shape.rank == 2  # only a GRU has a second bias, for the recurrent product
+        gru = bias.shape.rank == 2  # Only a GRU has a second bias, for the recurrent product.
         if not gru:
             bias = tf.stack([bias, tf.zeros(bias.shape)])
         recurrent = tf.convert_to_tensor(cell.recurrent_kernel)
@@ -70,7 +70,7 @@ class Kernels:
             scorer=tf.convert_to_tensor(question.scorer),
             question_lengths=question.lengths,
             recurrent=recurrent,
-            narrow=self.narrow,
+            sixteen_bit=self.sixteen_bit,
             bias=bias,
             passage_queries=question.passage_queries,
             initial=initial,
@@ -88,7 +88,7 @@ class Kernels:
         rows = tf.reshape(tf.linalg.matrix_transpose(kernel), [-1, pool, units, inputs.shape[-1]])
         pooled = tf.reshape(scores, [tf.shape(scores)[0], tf.shape(scores)[1], pool, units])
         values, _ = self.ops.spanreader_maxout(
-            tf.stop_gradient(pooled), offsets, inputs, rows, self.narrow
+            tf.stop_gradient(pooled), offsets, inputs, rows, self.sixteen_bit
         )
         return tf.ensure_shape(values, [*inputs.shape[:2], offsets.shape[2]])
 
@@ -97,11 +97,13 @@ class Kernels:
         return tf.ensure_shape(tf.reshape(kept, tf.shape(values)), values.shape)
 
 
-def load_kernels(narrow: bool) -> Kernels | None:
+def load_kernels(sixteen_bit: bool) -> Kernels | None:
     if tf.config.get_visible_devices("GPU") or _library() is None:
         return None
     with tf.init_scope():
-        return Kernels(_library(), _OPERANDS[_library().spanreader_narrowest() if narrow else 0])
+        return Kernels(
+            _library(), _OPERANDS[_library().spanreader_fast_operands() if sixteen_bit else 0]
+        )
 
 
 @functools.cache
@@ -126,7 +128,7 @@ def _product(
     batched: Tensor,
     left: Tensor,
     right: Tensor,
-    narrow: Tensor,
+    sixteen_bit: Tensor,
     *,
     addend: Tensor | None = None,
     transpose_left: bool = False,
@@ -134,7 +136,7 @@ def _product(
 ) -> Tensor:
     addend = tf.zeros([0, 0]) if addend is None else addend
     return _library().spanreader_product(
-        batched, left, right, addend, transpose_left, transpose_right, narrow
+        batched, left, right, addend, transpose_left, transpose_right, sixteen_bit
     )
 
 
@@ -148,31 +150,31 @@ def _shaped_like_inputs(op: tf.Operation, gradients: list[Tensor | None]) -> lis
 @tf.RegisterGradient("SpanreaderProduct")
 def _product_gradient(op: tf.Operation, gradient: Tensor) -> list[Tensor | None]:
     # Only untransposed products are ever differentiated.
-    batched, left, right, addend, _, _, narrow = op.inputs
-    d_left = _product(batched, gradient, right, narrow, transpose_right=True)
-    d_right = _product(batched, left, gradient, narrow, transpose_left=True)
+    batched, left, right, addend, _, _, sixteen_bit = op.inputs
+    d_left = _product(batched, gradient, right, sixteen_bit, transpose_right=True)
+    d_right = _product(batched, left, gradient, sixteen_bit, transpose_left=True)
     d_addend = None if addend.shape.num_elements() == 0 else gradient
     return _shaped_like_inputs(op, [None, d_left, d_right, d_addend, None, None, None])
 
 
 @tf.RegisterGradient("SpanreaderRecurrence")
 def _recurrence_gradient(op: tf.Operation, *given: Tensor | None) -> list[Tensor | None]:
-    gru, _, *settings, narrow = op.inputs[:10]
+    gru, _, *settings, sixteen_bit = op.inputs[:10]
     _, _, weights, gates, memory, previous, queries = op.outputs
     d_results = [
         tf.zeros_like(result) if gradient is None else gradient
         for result, gradient in zip(op.outputs[:3], given[:3], strict=True)
     ]
     d = _library().spanreader_recurrence_back(
-        gru, gates, *settings, narrow, weights, memory, previous, queries, *d_results
+        gru, gates, *settings, sixteen_bit, weights, memory, previous, queries, *d_results
     )
 
     def from_state(gradient: Tensor) -> Tensor:
-        return _product(False, previous, gradient, narrow, transpose_left=True)
+        return _product(False, previous, gradient, sixteen_bit, transpose_left=True)
 
     d_recalled = d.recalled if tf.get_static_value(gru) else d.inputs
     d_recurrent = tf.concat([from_state(d_recalled), from_state(d.passage_queries)], axis=1)
-    d_values = _product(True, weights, d.inputs, narrow, transpose_left=True)
+    d_values = _product(True, weights, d.inputs, sixteen_bit, transpose_left=True)
     d_question = [d.question_keys, d_values, d.question_scorer, None]
     d_rest = [d_recurrent, None, d.bias, d.passage_queries, d.initial]
     return _shaped_like_inputs(op, [None, d.inputs, None, None, *d_question, *d_rest])
@@ -180,8 +182,8 @@ def _recurrence_gradient(op: tf.Operation, *given: Tensor | None) -> list[Tensor
 
 @tf.RegisterGradient("SpanreaderMaxout")
 def _maxout_gradient(op: tf.Operation, gradient: Tensor, _: None) -> list[Tensor | None]:
-    _, _, inputs, kernel, narrow = op.inputs
-    d = _library().spanreader_maxout_back(inputs, kernel, op.outputs[1], gradient, narrow)
+    _, _, inputs, kernel, sixteen_bit = op.inputs
+    d = _library().spanreader_maxout_back(inputs, kernel, op.outputs[1], gradient, sixteen_bit)
     return _shaped_like_inputs(op, [None, d.d_offsets, d.d_inputs, d.d_kernel, None])
 
 

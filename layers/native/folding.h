@@ -23,14 +23,14 @@ namespace spanreader {
 enum class Operands { kFloat32, kBfloat16, kInt16 };  // `bindings.py` names them in this order
 
 #if defined(__AVX512BF16__)
-constexpr Operands kNarrowest = Operands::kBfloat16;
+constexpr Operands kFastOperands = Operands::kBfloat16;
 #elif defined(__AVX2__) && !defined(__AVX512F__)
-constexpr Operands kNarrowest = Operands::kInt16;
+constexpr Operands kFastOperands = Operands::kInt16;
 #else
-constexpr Operands kNarrowest = Operands::kFloat32;
+constexpr Operands kFastOperands = Operands::kFloat32;
 #endif
-constexpr bool kFolds = kNarrowest != Operands::kFloat32;
-constexpr bool kScaled = kNarrowest == Operands::kInt16;
+constexpr bool kFolds = kFastOperands != Operands::kFloat32;
+constexpr bool kScaled = kFastOperands == Operands::kInt16;
 
 // For each column of a matrix, the gain that makes integers of it, and what one of those is worth.
 class Scales {
@@ -62,14 +62,14 @@ class Scales {
   Scratch gains_, units_;
 };
 
-// words[i] = narrow(low[i]) | narrow(high[i]) << 16. A null `high` stands for zeros. `gains` has
-// one for each i if `EachItsOwn`, and else one for all.
+// words[i] = to_16_bits(low[i]) | to_16_bits(high[i]) << 16. A null `high` stands for zeros.
+// `gains` has one for each i if `EachItsOwn`, and else one for all.
 template <bool EachItsOwn>
 inline void fold_line(float* words, const float* low, const float* high, Index size,
                       const float* gains) {
   for_lanes(size, [&](auto at) {
     using Bits = typename decltype(at)::Bits;
-    const auto narrow = [&](const float* line) {
+    const auto to_16_bits = [&](const float* line) {
       // Adding 1.5 x 2^23 leaves the nearest integer in the low bits.
       if constexpr (!kScaled)
         return ((Bits)at.load(line) + 0x8000u) >> 16;
@@ -78,7 +78,7 @@ inline void fold_line(float* words, const float* low, const float* high, Index s
       else
         return (Bits)(at.load(line) * *gains + 0x1.8p23f) & 0xffffu;
     };
-    at.store(words, narrow(low) | (high ? narrow(high) << 16 : Bits{}));
+    at.store(words, to_16_bits(low) | (high ? to_16_bits(high) << 16 : Bits{}));
   });
 }
 

@@ -119,7 +119,7 @@ struct MaxoutBack {
 // The tokens that have a gradient, which padding and settled iterations do not. At 16 bits, nor
 // does one whose gradient is 4,096 times below the largest, as under a sharp softmax.
 inline std::vector<Index> tokens_with_gradient(const Input& d_values, Index first, Index count,
-                                               bool narrow) {
+                                               bool sixteen_bit) {
   std::vector<float> squares(count);
   float largest = 0;
   for (Index i = 0; i < count; ++i) {
@@ -129,7 +129,7 @@ inline std::vector<Index> tokens_with_gradient(const Input& d_values, Index firs
   }
   std::vector<Index> tokens;
   for (Index i = 0; i < count; ++i)
-    if (!(squares[i] <= (narrow ? largest * 0x1p-24f : 0))) tokens.push_back(first + i);
+    if (!(squares[i] <= (sixteen_bit ? largest * 0x1p-24f : 0))) tokens.push_back(first + i);
   return tokens;
 }
 
@@ -141,7 +141,7 @@ inline void maxout_back(Call& call) {
   require(kernels == 1 || kernels == batch, "there must be one kernel, or one for each row");
   const int32_t* winners = call.counts("winners", {batch, time, units}, pool - 1);
   const Input d_values = call.input("d_values", {batch, time, units});
-  const bool narrow = call.scalar<bool>("narrow");
+  const bool sixteen_bit = call.scalar<bool>("sixteen_bit");
   const Output d_inputs = call.zeros(inputs.shape);
   const Output d_kernel = call.zeros(kernel.shape);
   const Output d_offsets = call.zeros({batch, pool, units});
@@ -149,7 +149,7 @@ inline void maxout_back(Call& call) {
   const MaxoutBack back{inputs, d_values, winners, pool};
   for (Index k = 0; k < kernels; ++k) {
     const Index count = batch / kernels * time;
-    const auto tokens = tokens_with_gradient(d_values, k * count, count, narrow);
+    const auto tokens = tokens_with_gradient(d_values, k * count, count, sixteen_bit);
     back.to_inputs(tokens, kernel.row(k * pool * units), d_inputs);
     back.to_kernel(tokens, d_kernel.row(k * pool * units));
     for (Index token : tokens)

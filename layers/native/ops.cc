@@ -24,7 +24,7 @@ void product(Call& call) {
   const Input addend = call.rows("addend");
   const bool transpose_left = call.scalar<bool>("transpose_left");
   const bool transpose_right = call.scalar<bool>("transpose_right");
-  PackedMatrix packed(call.scalar<bool>("narrow"));
+  PackedMatrix packed(call.scalar<bool>("sixteen_bit"));
 
   const Index count = batched ? left.shape[0] : 1;
   const Matrix a = operand(left, 0, count, transpose_left);
@@ -45,12 +45,14 @@ void product(Call& call) {
                     {result.row(i * a.rows), b.columns, accumulate});
 }
 
-void narrowest(Call& call) { *call.output<int32_t>({}).data = static_cast<int32_t>(kNarrowest); }
+void fast_operands(Call& call) {
+  *call.output<int32_t>({}).data = static_cast<int32_t>(kFastOperands);
+}
 
 #define SWEEP_INPUTS                                                                   \
   "gru: bool", "sequence: float", "lengths: int32", "reverse: bool", "keys: float",    \
       "values: float", "scorer: float", "question_lengths: int32", "recurrent: float", \
-      "narrow: bool"
+      "sixteen_bit: bool"
 
 [[maybe_unused]] const bool registered[] = {
     register_op<recurrence>(
@@ -66,20 +68,21 @@ void narrowest(Call& call) { *call.output<int32_t>({}).data = static_cast<int32_
          "question_scorer: float", "bias: float", "initial: float"}),
     register_op<product>("SpanreaderProduct",
                          {"batched: bool", "left: float", "right: float", "addend: float",
-                          "transpose_left: bool", "transpose_right: bool", "narrow: bool"},
+                          "transpose_left: bool", "transpose_right: bool", "sixteen_bit: bool"},
                          {"product: float"}),
     // The last three inputs are there for the backward pass.
     register_op<maxout>(
         "SpanreaderMaxout",
-        {"scores: float", "offsets: float", "inputs: float", "kernel: float", "narrow: bool"},
+        {"scores: float", "offsets: float", "inputs: float", "kernel: float", "sixteen_bit: bool"},
         {"values: float", "winners: int32"}),
     register_op<maxout_back>(
         "SpanreaderMaxoutBack",
-        {"inputs: float", "kernel: float", "winners: int32", "d_values: float", "narrow: bool"},
+        {"inputs: float", "kernel: float", "winners: int32", "d_values: float",
+         "sixteen_bit: bool"},
         {"d_inputs: float", "d_kernel: float", "d_offsets: float"}),
     register_op<dropout>("SpanreaderDropout", {"values: float", "seed: int64", "rate: float"},
                          {"kept: float"}),
-    register_op<narrowest>("SpanreaderNarrowest", {}, {"operands: int32"}),
+    register_op<fast_operands>("SpanreaderFastOperands", {}, {"operands: int32"}),
 };
 
 }  // namespace

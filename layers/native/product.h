@@ -74,7 +74,7 @@ template <bool Folded, int Rows = kTileRows, int Vectors = kTileVectors>
 
 class PackedMatrix {
  public:
-  explicit PackedMatrix(bool narrow) : folded_(narrow && kFolds) {}
+  explicit PackedMatrix(bool sixteen_bit) : folded_(sixteen_bit && kFolds) {}
 
   void pack(Matrix right) {
     const Index half = (right.rows + 1) / 2;

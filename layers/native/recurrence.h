@@ -83,7 +83,7 @@ struct Sweep {
         question(call, batch, gates),
         recurrent(Matrix::dense(call.input("recurrent", {size, recalled_size}).data, size,
                                 recalled_size)),
-        packed(call.scalar<bool>("narrow")) {
+        packed(call.scalar<bool>("sixteen_bit")) {
     require(size > 0 && gates == Cell::kGates * size,
             "sequence must be a whole number of gates wide");
   }

@@ -95,10 +95,10 @@ def rounded(tensor):
 
 @settings(max_examples=40)
 @given(*[st.one_of(SIZES, st.sampled_from([0, 259, 530]))] * 3, st.booleans())
-def test_product_and_its_gradients(rows, depth, columns, narrow):
+def test_product_and_its_gradients(rows, depth, columns, sixteen_bit):
     left, right = normal(2, rows, depth, scale=0.3), normal(2, depth, columns, scale=0.2)
     addend, upstream = normal(2, rows, columns), normal(2, rows, columns, scale=0.1)
-    with native.choose(narrow=narrow), tf.GradientTape() as tape:
+    with native.choose(sixteen_bit=sixteen_bit), tf.GradientTape() as tape:
         kernels = native.kernels()
         tape.watch([left, right])
         product = kernels.product(left, right, addend)
@@ -119,30 +119,30 @@ def test_product_and_its_gradients(rows, depth, columns, narrow):
 
 
 @pytest.mark.parametrize("depth", [1, 7, 512, 3001])
-def test_narrow_products_are_as_exact_for_any_sizes_of_rows_and_columns(depth):
+def test_16_bit_products_are_as_exact_for_any_sizes_of_rows_and_columns(depth):
     """Parallel vectors give the largest sums, and one-hot ones the largest elements."""
     vectors = np.stack([np.ones(depth), np.eye(1, depth)[0], np.zeros(depth), *normal(2, depth)])
     left = np.concatenate([vectors * size for size in (1e-12, -1e-3, 1, 1e12)], dtype="float32")
-    with native.choose(narrow=True):
+    with native.choose(sixteen_bit=True):
         product = native.kernels().product(left, left.T).numpy()
     exact, lengths = left.astype(float) @ left.T, np.linalg.norm(left.astype(float), axis=1)
     assert (abs(product - exact) <= 0.01 * np.outer(lengths, lengths)).all()
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf])
-def test_narrow_products_do_not_hide_a_value_that_is_not_finite(value):
+def test_16_bit_products_do_not_hide_a_value_that_is_not_finite(value):
     left = np.array([[1, value, 1], [1, 2, 3]], "float32")
-    with native.choose(narrow=True):
+    with native.choose(sixteen_bit=True):
         product = native.kernels().product(left, left.T).numpy()
     assert np.isfinite(product).tolist() == [[False, False], [False, True]]
 
 
 @pytest.mark.parametrize("cell", ["lstm", "gru"])
-def test_a_narrow_recurrence_follows_float32(cell):
+def test_a_16_bit_recurrence_follows_float32(cell):
     layer, words = Recurrent(37, cell), normal(5, 9, 21)
     mask, results = tf.sequence_mask([9, 1, 4, 8, 9]), []
-    for narrow in (False, True):
-        with native.choose(narrow=narrow), tf.GradientTape() as tape:
+    for sixteen_bit in (False, True):
+        with native.choose(sixteen_bit=sixteen_bit), tf.GradientTape() as tape:
             tape.watch(words)
             outputs, _ = layer(words, mask)
         results.append([outputs, *tape.gradient(outputs, [words, *layer.trainable_weights])])
@@ -150,11 +150,11 @@ def test_a_narrow_recurrence_follows_float32(cell):
         assert np.linalg.norm(rough - exact) < 0.01 * np.linalg.norm(exact)
 
 
-@pytest.mark.parametrize(("narrow", "kept"), [(False, [1, 1, 1, 0]), (True, [1, 1, 0, 0])])
-def test_only_a_narrow_maxout_skips_words_with_next_to_no_gradient(kernels, narrow, kept):
+@pytest.mark.parametrize(("sixteen_bit", "kept"), [(False, [1, 1, 1, 0]), (True, [1, 1, 0, 0])])
+def test_only_a_16_bit_maxout_skips_words_with_next_to_no_gradient(kernels, sixteen_bit, kept):
     d_values = np.ones((1, 4, 6), "float32") * np.float32([[1], [1e-3], [1e-4], [0]])
     arguments = normal(1, 4, 3), normal(1, 2, 6, 3), np.zeros((1, 4, 6), "int32"), d_values
-    d_inputs = kernels.ops.spanreader_maxout_back(*arguments, narrow).d_inputs[0].numpy()
+    d_inputs = kernels.ops.spanreader_maxout_back(*arguments, sixteen_bit).d_inputs[0].numpy()
     assert d_inputs.any(axis=1).tolist() == kept
 
 
@@ -181,7 +181,7 @@ SWEEP = dict(
     lengths=[3, 1],
     question_lengths=[4, 1],
     reverse=False,
-    narrow=False,
+    sixteen_bit=False,
 )
 CALLS = {
     "recurrence": SWEEP | zeros(bias=(2, 8), passage_queries=(2, 3, 5), initial=(2, 4)),
@@ -189,9 +189,9 @@ CALLS = {
     | zeros(weights=(2, 3, 4), memory=(2, 3, 2), previous=(2, 3, 2), queries=(2, 3, 5))
     | zeros(d_outputs=(2, 3, 2), d_final=(2, 4), d_weights=(2, 3, 4)),
     "product": zeros(left=(2, 3, 4), right=(2, 4, 5), addend=(2, 3, 5))
-    | dict(batched=True, transpose_left=False, transpose_right=False, narrow=False),
+    | dict(batched=True, transpose_left=False, transpose_right=False, sixteen_bit=False),
     "maxout_back": zeros(inputs=(2, 3, 4), kernel=(2, 5, 6, 4), d_values=(2, 3, 6))
-    | dict(winners=np.full((2, 3, 6), 4, "int32"), narrow=False),
+    | dict(winners=np.full((2, 3, 6), 4, "int32"), sixteen_bit=False),
 }
 
 
@@ -212,7 +212,7 @@ def test_every_wrong_shape_or_count_is_an_error(kernels, name):
 
 
 def test_other_bad_arguments_are_errors(kernels):
-    unused = zeros(inputs=(), kernel=()) | dict(narrow=False)
+    unused = zeros(inputs=(), kernel=()) | dict(sixteen_bit=False)
     with pytest.raises(tf.errors.InvalidArgumentError, match=r"offsets has shape \[2, 4, 6\]"):
         kernels.ops.spanreader_maxout(**zeros(scores=(2, 3, 4, 5), offsets=(2, 4, 6)), **unused)
     with pytest.raises(tf.errors.InvalidArgumentError, match="at least one piece"):

@@ -31,9 +31,9 @@ class Muon(KeepsMoments, keras.optimizers.AdamW):
     Keras's own cannot use the native products, which are most of this rule's time.
     """
 
-    def __init__(self, *arguments: Any, narrow: bool = False, **kwargs: Any) -> None:
+    def __init__(self, *arguments: Any, sixteen_bit: bool = False, **kwargs: Any) -> None:
         super().__init__(*arguments, **kwargs)
-        self.narrow = narrow
+        self.sixteen_bit = sixteen_bit
 
     def build(self, variables: Sequence[keras.Variable]) -> None:
         super().build(variables)
@@ -50,7 +50,7 @@ class Muon(KeepsMoments, keras.optimizers.AdamW):
             return
         momentum = _MOMENTUM * self.first_moments[index] + gradient
         self.assign(self.first_moments[index], momentum)
-        with native.choose(narrow=self.narrow):
+        with native.choose(sixteen_bit=self.sixteen_bit):
             direction = orthogonalized(gradient + _MOMENTUM * momentum)
         self.assign_sub(
             variable, learning_rate * _ADAM_RMS * max(variable.shape) ** 0.5 * direction

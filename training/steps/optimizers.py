@@ -21,7 +21,7 @@ def make_optimizer(config: Config) -> keras.optimizers.Optimizer:
     if config.optimizer == "adadelta":
         return _rule("Adadelta")(rate, rho=0.95, epsilon=1e-6)  # Zeiler's values
     if config.optimizer == "muon":
-        return Muon(rate, config.weight_decay, beta_2=beta_2, narrow=config.mixed_precision)
+        return Muon(rate, config.weight_decay, beta_2=beta_2, sixteen_bit=config.mixed_precision)
     if config.optimizer == "adamw":
         return _rule("AdamW")(rate, config.weight_decay, beta_2=beta_2)
     return _rule(config.optimizer.capitalize())(rate, beta_2=beta_2)

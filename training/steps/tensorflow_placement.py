@@ -72,12 +72,12 @@ class TensorFlowPlacement(Placement):
             keras.config.set_dtype_policy(before)
 
     def describe(self, config: Config) -> str:
-        with native.choose(narrow=config.mixed_precision):
+        with native.choose(sixteen_bit=config.mixed_precision):
             kernels = native.kernels()
         device = "GPU" if tf.config.get_visible_devices("GPU") else "CPU"
         path = "native kernels" if kernels else "stock Keras"
         precision = "mixed float16" if self.float16 else "float32"
-        if kernels and kernels.narrow:
+        if kernels and kernels.sixteen_bit:
             precision = f"{kernels.operands} products"
         elif config.mixed_precision and not self.float16:
             log.warning(

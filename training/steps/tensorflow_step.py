@@ -120,7 +120,7 @@ class TensorFlowStep(TrainingStep):
             # Within this function TensorFlow's optimizer knows no weight's shape, and says so.
             for weight in self.model.weights:
                 scope.add_update((weight, tf.ensure_shape(weight.value, weight.shape)))
-            with native.choose(narrow=self.config.mixed_precision):
+            with native.choose(sixteen_bit=self.config.mixed_precision):
                 loss, statistics = self._loss_and_statistics(shard, scope)
             scaled = loss * loss_scale
         # A custom layer may have a weight that it does not use, for which the tape gives None.
