@@ -88,7 +88,7 @@ def first_shard(step, batch, padder):
     found = {key: ops.convert_to_numpy(value) for key, value in found.items()}
     # JAX fills the shard up with rows, which stand between the own passages and the negatives.
     rows = len(shard.weights)
-    first_negative = step.config.batch_size if backend == "jax" else rows
+    first_negative = len(operands[-1].weights) if backend == "jax" else rows
     kept = [*range(rows), *range(first_negative, first_negative + len(real) - rows)]
     return found | {name: found[name][kept, : real.shape[1]][real] for name in LOGITS}
 

@@ -70,10 +70,13 @@ class JaxStep(TrainingStep):
 
     def _fixed_shard(self, batch: list[Pair], padder: Padder, number: int) -> Shard:
         c = self.config
-        shard = make_shard(batch, padder, number, c.accumulation_steps, c.batch_size)
+        # Batch norm would count the rows that fill up a batch, so a model that has it gets none.
+        fewest = 1 if self.statistics else c.batch_size
+        shard = make_shard(batch, padder, number, c.accumulation_steps, fewest)
         # A fraction of a negative for each example varies by chance, but hardly ever by this much.
         spare = 2 * math.isqrt(c.batch_size) if c.negatives % 1 else 0
-        rows = _multiple(len(shard.targets.owners), int(c.batch_size * (1 + c.negatives)) + spare)
+        usual_rows = 1 if self.statistics else int(c.batch_size * (1 + c.negatives)) + spare
+        rows = _multiple(len(shard.targets.owners), usual_rows)
         lengths = [n for n in _PASSAGE_LENGTHS if n < c.max_passage_tokens]
         lengths.append(c.max_passage_tokens)
         length = shard.inputs["passage"].shape[1]
@@ -81,7 +84,7 @@ class JaxStep(TrainingStep):
         length = next((n for n in lengths if n >= length), _multiple(length, lengths[-1] + 64))
         question = _multiple(shard.inputs["question"].shape[1], c.max_question_tokens)
         spans, shares, owners = shard.targets
-        shape = (c.batch_size, _multiple(spans.shape[1], _TARGET_SPANS))
+        shape = (len(spans), _multiple(spans.shape[1], _TARGET_SPANS))
         targets = Targets(
             enlarged(spans, shape, -1), enlarged(shares, shape, 0), enlarged(owners, (rows,), -1)
         )
