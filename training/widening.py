@@ -6,10 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from spanreader.errors import UserError
+from spanreader.errors import UserError, option
 from spanreader.inference.saved import SavedReader
 from spanreader.models.parts import custom_stages
-from spanreader.models.settings import as_flag
 from spanreader.preprocessing.vectors.vocabulary import RESERVED
 
 log = logging.getLogger(__name__)
@@ -32,7 +31,7 @@ def widened(saved: SavedReader, words: list[str], vectors: np.ndarray, source: P
     from spanreader.models.span_model import build_model
 
     config, width = saved.config, saved.vectors.shape[1]
-    flags = [as_flag(x, getattr(config, x)) for x in _MIXING_COLUMNS if getattr(config, x)]
+    flags = [option(x, getattr(config, x)) for x in _MIXING_COLUMNS if getattr(config, x)]
     if flags := flags + [f"its own {stage}" for stage in custom_stages(config)]:
         raise UserError(
             f"{source} has wider vectors, which a reader with {flags[0]} cannot take. "

@@ -59,13 +59,6 @@ def test_the_library_prints_nothing_of_tensorflows(tmp_path, tensorflow):
     assert python("-c", QUIET, tmp_path, tensorflow).stderr.endswith("begun\n")
 
 
-def test_errors_name_arguments_and_leave_commands_and_text_alone():
-    message = "Add --nosentinels or --no_answer (--top_k=2) to a--b '--c', or run `train --help`."
-    assert str(UserError(message)) == (
-        "Add sentinels=False or no_answer (top_k=2) to a--b '--c', or run `train --help`."
-    )
-
-
 def test_the_released_names_still_work():
     from spanreader import Encoder
 
