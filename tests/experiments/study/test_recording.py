@@ -72,8 +72,8 @@ def test_released_records_are_current_and_can_be_compared(version):
     [
         ("dev_spans.json.gz", b""),
         ("dev_spans.json.gz", b"[[0, 1]]"),
-        ("dev_spans.json.gz", gzip.compress(b"[[0, 1]]")[:-9]),
-        ("dev_spans.json.gz", gzip.compress(b"7")),
+        ("dev_spans.json.gz", gzip.compress(b"[[0, 1]]", mtime=0)[:-9]),
+        ("dev_spans.json.gz", gzip.compress(b"7", mtime=0)),
         ("run.json", b'{"format": "spanreader record", "version": 1}'),
     ],
 )
