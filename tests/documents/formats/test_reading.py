@@ -34,7 +34,7 @@ def test_a_byte_order_mark_gives_the_encoding(tmp_path, name, encoding):
     [
         ("a.pdf", b"%PDF-1.4 cut short", "It is damaged, or is no PDF file. Save or fetch it"),
         ("a.docx", b"PK cut short", "It is damaged, or is no Word (.docx) file. Save or"),
-        ("a.txt.gz", gzip.compress(FERRY.encode())[:-20], "is no gzipped text file"),
+        ("a.txt.gz", gzip.compress(FERRY.encode(), mtime=0)[:-20], "is no gzipped text file"),
         ("a.docx", b"\xd0\xcf\x11\xe0 and so on", "encrypted"),
         ("a.txt", "Café".encode("cp1252"), "Windows-1252"),
         ("a.txt", "Cafe".encode("utf-16-le"), "UTF-16"),
