@@ -1,4 +1,4 @@
-"""Answers questions from a folder of text, Markdown, HTML, PDF and Word files.
+"""Answers questions from a folder of text, Markdown, HTML, CSV, PDF and Word files.
 
 spanreader ask --documents=notes/ --question="When is the rent due?"
 spanreader ask --documents=notes/

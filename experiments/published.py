@@ -38,6 +38,7 @@ TITLES = {
     "baseline": "Baseline (King et al.)",
     "bigru": "BiGRU (Sharifzadeh)",
     "bigru_bilstm": "BiGRU and BiLSTM (Sharifzadeh)",
+    "bigru_bidaf": "BiGRU and BiDAF (Sharifzadeh)",
     SHIPPED: "The shipped reader (ours)",
 }
 

@@ -31,13 +31,13 @@ class Attention(NamedTuple):
 
 
 def attention_around(answer: Answer, network: Network, question: str, passage: str) -> Attention:
-    offsets = np.array(network.preprocessor.offsets(passage))
+    offsets = np.array(network.encoder.offsets(passage))
     first, last = covering(offsets, answer.start, answer.end)
     size = max(network.config.max_passage_tokens, last - first + 1)
     window = window_holding(first, last, len(offsets), size)
     assert window is not None
     return Attention(
-        [question[start:end] for start, end in network.preprocessor.offsets(question)],
+        [question[start:end] for start, end in network.encoder.offsets(question)],
         [passage[start:end] for start, end in offsets[window]],
         offsets[window],
         network.attention(question, passage, window),

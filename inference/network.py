@@ -1,4 +1,4 @@
-"""One preprocessor and one backend, reading text of any length."""
+"""One encoder and one backend, reading text of any length."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -12,9 +12,9 @@ from spanreader.inference.backends.base import LOGITS, Backend
 from spanreader.inference.calibration import Calibration
 from spanreader.inference.new_words import with_words_of
 from spanreader.inference.parallel import in_parallel
-from spanreader.inference.preprocessor import Preprocessor, Text, tokenize
 from spanreader.inference.saved import SavedReader, find_reader, reporting_damage
 from spanreader.inference.search import Reading
+from spanreader.inference.text_encoder import Encoder, Text, tokenize
 from spanreader.models.config import Config
 from spanreader.models.parts import Parts
 from spanreader.preprocessing.batches import answering_batches
@@ -31,7 +31,7 @@ class DivergedError(UserError):
 
 @dataclass
 class Network:
-    preprocessor: Preprocessor
+    encoder: Encoder
     backend: Backend
     calibration: Calibration | None = None
     learned_from: Sequence[dict[str, str]] = ()
@@ -39,7 +39,7 @@ class Network:
 
     @property
     def config(self) -> Config:
-        return self.preprocessor.config
+        return self.encoder.config
 
     @property
     def threshold(self) -> float | None:
@@ -59,7 +59,7 @@ class Network:
         A long passage is read in windows. Each token takes its logits from the window in which it
         is most central, so the search sees one whole passage.
         """
-        table, padder = tokenize(self.preprocessor, texts)
+        table, padder = tokenize(self.encoder, texts)
         readings: list[Reading | None] = []
         pairs, places = [], []
         for question_text, passage_text in texts:
@@ -91,14 +91,14 @@ class Network:
 
     def attention(self, question: str, passage: str, window: slice) -> np.ndarray:
         """The weights from the passage's tokens in `window` to the question's."""
-        table, padder = tokenize(self.preprocessor, [(question, passage)])
+        table, padder = tokenize(self.encoder, [(question, passage)])
         pair = Pair(table[passage].forms[window], table[question].forms)
         return self.backend.run(padder.inputs([pair]), ["attention"])[0][0]
 
     def to_saved(self) -> SavedReader:
         model = self.backend.model
         weights = {name: weight.numpy() for name, weight in model.named_weights().items()}
-        words, vectors = self.preprocessor.words, model.vectors.numpy()
+        words, vectors = self.encoder.words, model.vectors.numpy()
         return SavedReader(
             self.config, words, vectors, weights, self.calibration, self.learned_from
         )
@@ -125,5 +125,5 @@ def load_network(
             from spanreader.inference.backends.onnx_backend import OnnxBackend
 
             backend = OnnxBackend(saved, threads, parts)
-        preprocessor = Preprocessor(saved.config, saved.words, saved.vectors)
-    return Network(preprocessor, backend, saved.calibration, saved.learned_from, saved.record)
+        encoder = Encoder(saved.config, saved.words, saved.vectors)
+    return Network(encoder, backend, saved.calibration, saved.learned_from, saved.record)

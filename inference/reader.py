@@ -15,9 +15,9 @@ from spanreader.inference.explanation import Explanation, explain
 from spanreader.inference.locating import is_transformer, reader_files
 from spanreader.inference.network import Network, load_network
 from spanreader.inference.parallel import in_parallel, portions
-from spanreader.inference.preprocessor import Preprocessor, Text, checked
 from spanreader.inference.saved import SHIPPED, SHIPPED_FILE
 from spanreader.inference.search import Answer, Reading, combine, without_overlaps
+from spanreader.inference.text_encoder import Encoder, Text, checked
 from spanreader.models.config import Config
 from spanreader.models.parts import Part, Parts, given_parts
 from spanreader.preprocessing.text.tokens import is_blank
@@ -94,14 +94,14 @@ class Reader:
         return cls(networks, max_answer_tokens, weights, own, name)
 
     @classmethod
-    def from_model(cls, model: "SpanModel", encoder: Preprocessor) -> "Reader":
+    def from_model(cls, model: "SpanModel", encoder: Encoder) -> "Reader":
         """Answers with a model of `build_model` as it is at each call, such as after `fit`."""
         from spanreader.inference.backends.keras_backend import KerasBackend
 
         if (model.config, model.vectors.shape) != (encoder.config, encoder.vectors.shape):
             raise UserError(
-                "The model and the preprocessor differ in settings or vectors. Make the model with "
-                "build_model(preprocessor.config, preprocessor.vectors)."
+                "The model and the encoder differ in settings or vectors. Make the model with "
+                "build_model(encoder.config, encoder.vectors)."
             )
         return cls([Network(encoder, KerasBackend(model))])
 
@@ -112,10 +112,8 @@ class Reader:
         self._only_network("Saving").to_saved().write(Path(path).expanduser())
 
     @property
-    def preprocessor(self) -> Preprocessor:
-        return self._only_network("`preprocessor`").preprocessor
-
-    encoder = preprocessor  # This is its documented name in 0.3.0.
+    def encoder(self) -> Encoder:
+        return self._only_network("`encoder`").encoder
 
     @property
     def model(self) -> "SpanModel":

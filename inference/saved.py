@@ -48,7 +48,7 @@ class SavedReader:
         if file.suffix == ".keras":
             raise UserError(
                 f"{file} is a Keras model, which has no vocabulary. Load it with Keras, and give "
-                "it to Reader.from_model with its preprocessor."
+                "it to Reader.from_model with its encoder."
             )
         if _is_onnx(file):
             from spanreader.inference.backends.onnx_file import read_onnx

@@ -9,10 +9,9 @@ from .experiments.presenting import study_results as study_results
 from .experiments.study.figures import plot_curves as plot_curves
 from .experiments.study.running import run_study as run_study
 from .inference.attention import plot_attention as plot_attention
-from .inference.preprocessor import Encoder as Encoder
-from .inference.preprocessor import Preprocessor as Preprocessor
 from .inference.reader import Reader as Reader
 from .inference.search import Answer as Answer
+from .inference.text_encoder import Encoder as Encoder
 from .models.config import Config as Config
 from .models.parts import Parts as Parts
 from .models.presets import preset as preset

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from spanreader import Preprocessor, Reader, build_model, preset, storage, train_reader
+from spanreader import Encoder, Reader, build_model, preset, storage, train_reader
 from spanreader.preprocessing.batches import Padder
 from spanreader.preprocessing.pairs import Pair
 from spanreader.preprocessing.vectors.vocabulary import WORD_LENGTH, Vocabulary
@@ -47,7 +47,7 @@ def tiny_reader(name, **changes):
     model = tiny_model(name, **changes)
     randomize(model)
     words = [f"w{n}" for n in range(WORDS - 2)]
-    return Reader.from_model(model, Preprocessor(model.config, words, model.vectors.numpy()))
+    return Reader.from_model(model, Encoder(model.config, words, model.vectors.numpy()))
 
 
 def ragged_inputs(passages=(9, 4, 1, 6), questions=(3, 5, 2, 1), seed=0):

@@ -10,8 +10,8 @@ import numpy as np
 from spanreader import storage
 from spanreader.errors import UserError
 from spanreader.inference.new_words import with_new_words
-from spanreader.inference.preprocessor import Preprocessor, selection
 from spanreader.inference.saved import SavedReader
+from spanreader.inference.text_encoder import Encoder, selection
 from spanreader.models.config import Config
 from spanreader.preprocessing import pairs as selecting
 from spanreader.preprocessing.augment.cropping import cropped
@@ -53,7 +53,7 @@ class TrainingData:
     config: Config  # Its `max_answer_tokens` is set.
     pairs: list[selecting.Pair]
     padder: Padder
-    preprocessor: Preprocessor
+    encoder: Encoder
     train_sample: list[Example]  # It is scored beside validation, to show overfitting.
     validation: list[Example]
     start: SavedReader | None = None  # Training starts from its weights.
@@ -65,7 +65,7 @@ class TrainingData:
 
     @property
     def vectors(self) -> np.ndarray:
-        return self.preprocessor.vectors
+        return self.encoder.vectors
 
     def batches(self, step: int, cropping: bool) -> Iterator[list[selecting.Pair]]:
         """From `step` on, without end. Each depends on the seed and its step alone."""
@@ -121,10 +121,10 @@ def prepare_data(config: Config, sources: Sources, cache: Path) -> TrainingData:
         vectors.shape[1],
         100 * np.mean(padder.rows[table.arrays["forms"]] == UNKNOWN),
     )
-    preprocessor = Preprocessor(config, words, vectors)
+    encoder = Encoder(config, words, vectors)
     augmenters = (negatives, decoys, variation, layouts)
     return TrainingData(
-        config, pairs, padder, preprocessor, sample, validation, start, *augmenters, near_misses
+        config, pairs, padder, encoder, sample, validation, start, *augmenters, near_misses
     )
 
 

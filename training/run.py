@@ -13,8 +13,8 @@ from tqdm.auto import tqdm
 from spanreader.errors import UserError, option
 from spanreader.inference.backends.keras_backend import KerasBackend
 from spanreader.inference.network import Network
-from spanreader.inference.preprocessor import Preprocessor
 from spanreader.inference.saved import reporting_damage
+from spanreader.inference.text_encoder import Encoder
 from spanreader.models.parts import Parts, check_stored_weights
 from spanreader.models.span_model import build_model
 from spanreader.preprocessing.batches import batches_per_epoch
@@ -53,8 +53,8 @@ class Run:
         self._unread_losses: list[SupportsFloat] = []
         # A plain twin is scored and saved: on one device, in float32, with the averaged weights.
         twin = build(check_parts=False)
-        preprocessor = Preprocessor(config, self.data.preprocessor.words, self.data.vectors)
-        self.network = Network(preprocessor, KerasBackend(twin), learned_from=self.learned_from)
+        encoder = Encoder(config, self.data.encoder.words, self.data.vectors)
+        self.network = Network(encoder, KerasBackend(twin), learned_from=self.learned_from)
 
         self.progress = Progress()
         if checkpoint := self.folder.load_checkpoint(repair=self.placement.is_chief):

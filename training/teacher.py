@@ -11,9 +11,9 @@ from tqdm.auto import tqdm
 
 from spanreader import storage
 from spanreader.inference.locating import reader_digest
-from spanreader.inference.preprocessor import Text
 from spanreader.inference.reader import Reader
 from spanreader.inference.search import Answer
+from spanreader.inference.text_encoder import Text
 from spanreader.preprocessing.examples import Example, with_soft_label
 from spanreader.preprocessing.formats.soft_labels import SoftLabel
 

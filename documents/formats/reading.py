@@ -28,7 +28,7 @@ class Format(NamedTuple):
 
 
 PLAIN_TEXT = Format("text", (".txt", ".text", ".rst", ""), plain.read)
-FORMATS = (
+FORMATS = (  # After changing these, raise READING_VERSION, so that indexes are built again.
     PLAIN_TEXT,
     Format("Markdown", (".md", ".markdown"), markdown.read),
     Format("HTML", (".html", ".htm", ".xhtml"), html.read),

@@ -127,7 +127,7 @@ def _answer(sources: Sources, cache: Path, words: int) -> Seconds:
     from spanreader.models.span_model import build_model
 
     data = prepare_data(preset("sos"), sources, cache)
-    reader = Reader.from_model(build_model(data.config, data.vectors), data.preprocessor)
+    reader = Reader.from_model(build_model(data.config, data.vectors), data.encoder)
     text = (
         word for example in itertools.cycle(data.validation) for word in example.passage.split()
     )

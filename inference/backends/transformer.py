@@ -16,8 +16,8 @@ import transformers
 
 from spanreader import hub
 from spanreader.errors import UserError
-from spanreader.inference.preprocessor import Text
 from spanreader.inference.search import Answer, Reading
+from spanreader.inference.text_encoder import Text
 from spanreader.models.config import Config
 from spanreader.preprocessing.text.tokens import token_offsets
 from spanreader.preprocessing.text.windows import windows

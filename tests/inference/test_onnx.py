@@ -58,7 +58,7 @@ def test_int8_stays_close_to_float32_with_a_shared_encoder(name):
     reader = tiny_reader(name)
     exported = with_graph(reader._networks[0].to_saved(), int8=True)
     backend = OnnxBackend(dataclasses.replace(exported, vectors=np.float16(exported.vectors)), 1)
-    inputs = reader.preprocessor.encode([("w1 w2 w3", "w4 w2 w5 w6 w7")])
+    inputs = reader.encoder.encode([("w1 w2 w3", "w4 w2 w5 w6 w7")])
     expected = [reader.model(inputs)[key] for key in LOGITS]
     assert 1e-5 < np.abs(np.subtract(backend.run(inputs, LOGITS), expected)).max() < 0.1
 
@@ -103,7 +103,7 @@ def test_the_file_is_complete_for_any_onnx_runtime(exported, tmp_path, int8_vect
     assert_close(SavedReader.read(file).vectors, whole.vectors, np.abs(whole.vectors).max() / 200)
     reader = Reader.load(file)
     session = onnxruntime.InferenceSession(file)
-    start, end = session.run(LOGITS, reader.preprocessor.encode([(QUESTION, PASSAGE)]))
+    start, end = session.run(LOGITS, reader.encoder.encode([(QUESTION, PASSAGE)]))
     assert_close(start.max() + end.max(), reader.answer(QUESTION, PASSAGE).logit, 1e-3)
 
 

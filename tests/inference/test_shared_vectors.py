@@ -37,9 +37,9 @@ def test_the_vectors_are_the_shipped_readers_and_need_no_onnx():
     program = """
 import sys
 sys.modules.update(dict.fromkeys(["onnx", "onnxruntime", "tensorflow", "keras", "google"]))
-from spanreader import Config, Preprocessor
+from spanreader import Config, Encoder
 data = [("Who?", "Nansen", "Nansen")]
-print(Preprocessor.from_data(Config().replace(frequent_words=1), data, "shipped").words)
+print(Encoder.from_data(Config().replace(frequent_words=1), data, "shipped").words)
 """
     assert "'nansen'" in python("-c", program).stdout
 
@@ -55,11 +55,7 @@ def test_their_file_has_one_digest_and_is_mended(tmp_path):
 def test_a_reader_with_a_name_answers_like_its_run_and_knows_every_shipped_word(run, packaged):
     named, whole = Reader.load("bidaf"), Reader.load(run, glove="shipped")
     assert packaged.stat().st_size < 20_000
-    assert (
-        set(named.preprocessor.words)
-        == set(whole.preprocessor.words)
-        > set(SavedReader.read(run).words)
-    )
+    assert set(named.encoder.words) == set(whole.encoder.words) > set(SavedReader.read(run).words)
     attention = [x.attention(QUESTION, PASSAGE).weights for x in (named, whole)]
     assert_close(*attention, 0.02)
     assert named.record == "bidaf_gpu"

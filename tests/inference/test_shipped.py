@@ -56,7 +56,7 @@ def test_a_users_own_folder_of_that_name_comes_first(trained, tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     shutil.copytree(trained, "shipped")
     assert find_reader("shipped").resolve() == tmp_path / "shipped" / "reader.npz"
-    assert len(Reader.load().preprocessor.words) > 50_000
+    assert len(Reader.load().encoder.words) > 50_000
 
 
 def test_it_can_be_fine_tuned(tmp_path):

@@ -147,9 +147,13 @@ def test_the_stock_path_traces_with_unknown_lengths(name):
     assert_close(traced, gradient(inputs))
 
 
+# Each attention and each decoder is in one quick splice, however many there are of either.
 SPLICES = [
     pytest.param(
-        attention, decoder, ("lstm", "gru")[(a + d) % 2], marks=[pytest.mark.slow] * (a != d)
+        attention,
+        decoder,
+        ("lstm", "gru")[(a + d) % 2],
+        marks=[pytest.mark.slow] * (a % len(DECODERS) != d % len(ATTENTIONS)),
     )
     for a, attention in enumerate(ATTENTIONS)
     for d, decoder in enumerate(DECODERS)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from spanreader import (
-    Preprocessor,
+    Encoder,
     Reader,
     UserError,
     evaluate_reader,
@@ -85,7 +85,7 @@ def test_a_reader_answers_as_before_on_wider_vectors_that_begin_with_its_own(nam
 
     wider = widened(saved, words, vectors, Path("built.txt"))
     assert wider.words == saved.words[::-1]
-    wide = Reader.from_model(wider.build(), Preprocessor(wider.config, wider.words, wider.vectors))
+    wide = Reader.from_model(wider.build(), Encoder(wider.config, wider.words, wider.vectors))
     texts = "w3 w0 w9", "w1 w3 w7 absent w0 w4"
     before, after = (
         [(x.text, x.score) for x in r.answers(*texts, top_k=5)] for r in (reader, wide)

@@ -31,8 +31,11 @@ Text = tuple[str, str]  # This is a question and its passage.
 Data = storage.PathLike | Iterable[tuple[str, str, str]]
 
 
-class Preprocessor:
-    """A configuration's tokenizer, and a vocabulary with its vectors.
+class Encoder:
+    """Encodes text as ids: a configuration's tokenizer, and a vocabulary with its vectors.
+
+    It has no trained weights. The network's stage that reads words in context is always called
+    the contextual encoder.
 
     `vectors` has a row for padding, one for unknown words, and then one for each of `words`.
     """
@@ -53,7 +56,7 @@ class Preprocessor:
         data: Data,
         glove: storage.PathLike | None = None,
         cache_dir: storage.PathLike | None = None,
-    ) -> "Preprocessor":
+    ) -> "Encoder":
         """Its vocabulary is the frequent words of `glove`, and the rarer ones that `data` has.
 
         `data` is a file, or (question, passage, answer) texts.
@@ -109,12 +112,9 @@ class Preprocessor:
         )
 
 
-Encoder = Preprocessor  # This is its documented name in 0.3.0.
-
-
-def tokenize(preprocessor: Preprocessor, texts: Sequence[Text]) -> tuple[TokenTable, Padder]:
-    table = TokenTable.of(itertools.chain(*texts), preprocessor.config.tokenizer)
-    return table, Padder(table.forms, preprocessor._vocabulary, preprocessor.config.extra_inputs)
+def tokenize(encoder: Encoder, texts: Sequence[Text]) -> tuple[TokenTable, Padder]:
+    table = TokenTable.of(itertools.chain(*texts), encoder.config.tokenizer)
+    return table, Padder(table.forms, encoder._vocabulary, encoder.config.extra_inputs)
 
 
 def checked(pairs: Iterable[Text]) -> list[Text]:

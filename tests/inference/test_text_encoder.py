@@ -1,10 +1,10 @@
-"""The public preprocessor: from text, through plain Keras, to a reader."""
+"""The public encoder: from text, through plain Keras, to a reader."""
 
 import keras
 import numpy as np
 import pytest
 
-from spanreader import Preprocessor, Reader, UserError, build_model, evaluate_reader
+from spanreader import Encoder, Reader, UserError, build_model, evaluate_reader
 from spanreader.models.presets import PRESETS
 from spanreader.preprocessing.batches import input_shapes
 from tests.helpers import SAMPLE, tiny
@@ -15,28 +15,28 @@ ROWS = [("Where from?", "It sails from Bergen.", "Bergen"), ("When?", "At noon",
 
 def test_plain_fit_makes_a_reader(tmp_path):
     config = tiny("sos", hidden_size=24, batch_size=16)
-    preprocessor = Preprocessor.from_data(config, SAMPLE / "train.json", SAMPLE / "vectors.txt")
-    model = build_model(config, preprocessor.vectors)
+    encoder = Encoder.from_data(config, SAMPLE / "train.json", SAMPLE / "vectors.txt")
+    model = build_model(config, encoder.vectors)
     model.compile(keras.optimizers.Adam(0.01))
-    model.fit(preprocessor.dataset(SAMPLE / "train.json"), epochs=6, verbose=0)
-    Reader.from_model(model, preprocessor).save(tmp_path / "mine.npz")
+    model.fit(encoder.dataset(SAMPLE / "train.json"), epochs=6, verbose=0)
+    Reader.from_model(model, encoder).save(tmp_path / "mine.npz")
     assert evaluate_reader(Reader.load(tmp_path / "mine.npz"), SAMPLE / "dev.json")["f1"] > 90
 
     model.save(tmp_path / "model.keras")
     with pytest.raises(UserError, match=r"is a Keras model.*Reader\.from_model"):
         Reader.load(tmp_path / "model.keras")
     with pytest.raises(UserError, match="differ in settings or vectors"):
-        Reader.from_model(model, Preprocessor(config, ["one"], np.zeros((3, 5))))
+        Reader.from_model(model, Encoder(config, ["one"], np.zeros((3, 5))))
 
 
 @pytest.mark.parametrize("name", PRESETS)
 def test_texts_become_every_presets_inputs(name):
-    preprocessor = Preprocessor(tiny(name), ["bergen", "noon"], np.zeros((4, 3)))
-    ((inputs, spans),) = preprocessor.dataset(ROWS).as_numpy_iterator()
-    assert inputs.keys() == input_shapes(preprocessor.config.extra_inputs).keys()
+    encoder = Encoder(tiny(name), ["bergen", "noon"], np.zeros((4, 3)))
+    ((inputs, spans),) = encoder.dataset(ROWS).as_numpy_iterator()
+    assert inputs.keys() == input_shapes(encoder.config.extra_inputs).keys()
     assert inputs["passage"].tolist() == [[1, 3, 0, 0, 0], [1, 1, 1, 2, 1]]
     assert spans.tolist() == [[[1, 1]], [[3, 3]]]
-    for key, ids in preprocessor.encode(row[:2] for row in reversed(ROWS)).items():
+    for key, ids in encoder.encode(row[:2] for row in reversed(ROWS)).items():
         assert ids.shape == inputs[key].shape
 
 
@@ -57,10 +57,3 @@ spanreader.train_reader(config, sys.argv[1], max_steps=1, **files)
 @pytest.mark.parametrize("tensorflow", [pytest.param("new", marks=pytest.mark.slow), "imported"])
 def test_the_library_prints_nothing_of_tensorflows(tmp_path, tensorflow):
     assert python("-c", QUIET, tmp_path, tensorflow).stderr.endswith("begun\n")
-
-
-def test_the_released_names_still_work():
-    from spanreader import Encoder
-
-    reader = Reader.load()
-    assert isinstance(reader.encoder, Encoder) and reader.encoder is reader.preprocessor
