@@ -24,6 +24,7 @@ def _main(arguments, folder, environment, prepare):
     from spanreader.__main__ import main
     from spanreader.preprocessing import downloads
 
+    multiprocessing.current_process().daemon = False  # A command may start processes too.
     downloads.OFFICIAL.clear()
     os.environ.update(environment)
     for number, name in ((1, "stdout"), (2, "stderr")):

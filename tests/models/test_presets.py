@@ -173,7 +173,7 @@ def test_every_splice_descends_in_the_real_training_step(attention, decoder, cel
     randomize(model)
     step = TensorFlowPlacement(tf.distribute.get_strategy(), 1, 1).training_step(model)
     feed = step.feed(itertools.repeat(BATCH), PADDER)
-    step(feed, 0, 0.0)
+    loss = step(feed, 0, 0.0)[0]
     gradients = [10 * moment.numpy() for moment in step.optimizer.first_moments]  # Adam's tenth
     norm = np.sqrt(sum(np.sum(gradient**2) for gradient in gradients))
 
@@ -182,9 +182,9 @@ def test_every_splice_descends_in_the_real_training_step(attention, decoder, cel
             weight.assign_add(distance * gradient / norm)
         return step(feed, 1, 0.0)[0]
 
-    # The move is too small to change a dynamic decoder's argmax.
-    slope = (loss_after_moving(5e-4) - loss_after_moving(-1e-3)) / 1e-3
-    assert slope == pytest.approx(norm, rel=0.02)
+    # A move may change a dynamic decoder's argmax, so that the loss jumps on one side.
+    slopes = (loss_after_moving(5e-4) - loss) / 5e-4, (loss - loss_after_moving(-1e-3)) / 5e-4
+    assert pytest.approx(norm, rel=0.02) in (*slopes, sum(slopes) / 2)
 
 
 def test_every_presets_settings_are_pinned():

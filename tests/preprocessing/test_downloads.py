@@ -59,7 +59,7 @@ def server(monkeypatch):
 
 def offer(server, name, content=CONTENT, on_the_hub=None, key="glove"):
     downloads.OFFICIAL[key] = downloads.Download(
-        f"{server.address}/{name}", sha256(content), "--glove", on_the_hub and sha256(on_the_hub)
+        f"{server.address}/{name}", sha256(content), "glove", on_the_hub and sha256(on_the_hub)
     )
 
 

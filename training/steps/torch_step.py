@@ -28,7 +28,10 @@ class TorchStep(TrainingStep):
             return self._apply(parts, step, rate), votes
 
     def _differentiate(self, shard: Shard, step: int) -> Sums:
-        seeds = list(zip(self.seed_states, self._seeds(step, shard), strict=True))
+        drawn = self._seeds(step, shard)
+        seeds = list(zip(self.seed_states, drawn, strict=True))
+        # Keras leaves dropout that was given no seed to PyTorch's global generator.
+        torch.manual_seed(int(drawn.sum()))
         shard = keras.tree.map_structure(ops.convert_to_tensor, shard)
         with keras.StatelessScope(seeds, collect_losses=True) as scope:
             loss, statistics = self._loss_and_statistics(shard, scope)
