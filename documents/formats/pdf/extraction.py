@@ -16,6 +16,7 @@ from pypdfium2 import raw
 from spanreader.documents.formats.pdf.annotations import add_annotations
 from spanreader.documents.formats.pdf.drawings import Drawings, drawings_of, is_white, turned
 from spanreader.documents.formats.pdf.layout import WIDE_GAP, Box, Page, Word
+from spanreader.documents.formats.pdf.optional_content import has_layers, switch_off_hidden_text
 from spanreader.documents.formats.text import tidy
 from spanreader.errors import UserError
 
@@ -55,7 +56,7 @@ class _Style(NamedTuple):
 
 
 def extract(content: bytes) -> Extraction:
-    found = Extraction()
+    found, is_layered = Extraction(), has_layers(content)
     with _PDFIUM_LOCK, _opened(content) as pdf:
         if len(pdf) > PAGES:
             raise UserError(f"It has {len(pdf):,} pages, and the limit is {PAGES:,}. Split it.")
@@ -64,6 +65,8 @@ def extract(content: bytes) -> Extraction:
         for number in range(1, len(pdf) + 1):
             try:
                 page = pdf[number - 1]
+                if is_layered:
+                    switch_off_hidden_text(page)
                 _read_page(page, number, found)
                 page.close()
             except pdfium.PdfiumError:

@@ -1,9 +1,12 @@
 """PDF files."""
 
+import io
 import textwrap
 
+import pypdf
 import pytest
 from PIL import Image
+from pypdf.generic import ArrayObject, DictionaryObject, NameObject, TextStringObject
 from reportlab.lib.enums import TA_JUSTIFY
 from reportlab.lib.styles import ParagraphStyle, getSampleStyleSheet
 from reportlab.lib.utils import ImageReader
@@ -292,3 +295,27 @@ def test_encrypted_and_overlong_files_are_refused(flowed, monkeypatch):
     assert texts(flowed(FERRY, encrypt="")) == [FERRY]
     monkeypatch.setattr(extraction, "PAGES", 1)
     assert "2 pages" in flowed(*[FERRY] * 30).problem
+
+
+@pytest.mark.parametrize("is_shown", [True, False])
+@pytest.mark.parametrize("is_form", [True, False])
+def test_text_on_a_layer_is_read_only_if_the_layer_is_shown(sheet, is_shown, is_form):
+    def dictionary(**entries):
+        return DictionaryObject({NameObject(f"/{key}"): value for key, value in entries.items()})
+
+    sheet.write(textwrap.wrap(FERRY))
+    sheet.beginForm("draft") if is_form else sheet.addLiteral("/OC /draft BDC")
+    sheet.write(textwrap.wrap(BUS), y=500)
+    sheet.endForm() if is_form else sheet.addLiteral("EMC")
+    if is_form:
+        sheet.doForm("draft")
+    pdf = pypdf.PdfWriter(clone_from=io.BytesIO(sheet.getpdfdata()))
+    layer = pdf._add_object(dictionary(Type=NameObject("/OCG"), Name=TextStringObject("Draft")))
+    resources = pdf.pages[0]["/Resources"]
+    resources.update(dictionary(Properties=dictionary(draft=layer)))
+    for form in resources.get("/XObject", {}).values():
+        form.get_object().update(dictionary(OC=layer))
+    view = dictionary(OFF=ArrayObject([] if is_shown else [layer]))
+    pdf.root_object.update(dictionary(OCProperties=dictionary(OCGs=ArrayObject([layer]), D=view)))
+    pdf.write(sheet.path)
+    assert " ".join(texts(read(sheet.path))).split() == f"{FERRY} {BUS * is_shown}".split()
