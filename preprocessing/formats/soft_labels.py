@@ -21,6 +21,7 @@ from spanreader.preprocessing.files import open_bytes, read_text, reporting_read
 SoftLabel = tuple[tuple[int, int, float], ...]  # The spans stand best first.
 
 _FORMAT, _VERSION = "spanreader soft labels", 1
+_MALFORMED = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError)
 _REFERENCE = re.compile(r"#[0-9a-f]{10}")
 
 
@@ -78,7 +79,7 @@ def read_soft_labels(path: Path, known: Mapping[str, str]) -> Iterator[LabelledP
                 yield LabelledPassage(str(row.get("title", "")), passage, labels)
         except UserError:
             raise
-        except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+        except _MALFORMED as error:
             raise UserError(
                 f"{path}, line {number}, is not a passage with soft labels ({error}). Mend it."
             ) from None

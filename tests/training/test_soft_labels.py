@@ -104,7 +104,16 @@ def test_labels_soften_and_add_questions_but_never_on_a_held_out_passage(tmp_pat
 
 
 @pytest.mark.parametrize(
-    "spans", [[[0, 99, 0.5]], [[3, 3, 0.5]], [[0, 2, 0.7], [3, 4, 0.7]], [[0, 2, "NaN"]], [[1]], 3]
+    "spans",
+    [
+        [[0, 99, 0.5]],
+        [[3, 3, 0.5]],
+        [[0, 2, 0.7], [3, 4, 0.7]],
+        [[0, 2, "NaN"]],
+        [[1]],
+        3,
+        [[0, np.inf, 1]],
+    ],
 )
 def test_a_bad_label_is_refused_with_its_line(spans, tmp_path):
     write_soft_labels(
