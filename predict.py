@@ -2,7 +2,7 @@
 
 import sys
 
-from spanreader.commands.predict import main
+from spanreader.__main__ import main
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(["predict", *sys.argv[1:]]))

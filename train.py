@@ -2,7 +2,7 @@
 
 import sys
 
-from spanreader.commands.train import main
+from spanreader.__main__ import main
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(["train", *sys.argv[1:]]))

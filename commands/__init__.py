@@ -1,1 +1,1 @@
-"""One file for each command, and the flags that several of them share."""
+"""One file for each command."""

@@ -9,12 +9,11 @@ import logging
 import shutil
 import sys
 import textwrap
-from collections.abc import Sequence
 from dataclasses import asdict
 
-from spanreader.commands.base import Command
 from spanreader.commands.predict import typed_lines
-from spanreader.commands.reader_flags import add_reader_flags, load_reader
+from spanreader.commands.shared.command import Command
+from spanreader.commands.shared.reader_flags import add_reader_flags, load_reader
 from spanreader.documents.collection import Collection, existing
 from spanreader.documents.passages import Passage
 from spanreader.documents.search.ranking import (
@@ -63,7 +62,7 @@ def define_flags() -> Command:
     return command
 
 
-def ask(command: Command) -> None:
+def run(command: Command) -> None:
     flags = command.flags
     if flags.documents is None:
         raise UserError("Name the folder to search with --documents.")
@@ -130,8 +129,3 @@ def _place(found: DocumentAnswer | Passage) -> str:
 def _one_line(text: str) -> str:
     """Without the control characters with which a document could drive the terminal."""
     return " ".join("".join(c if c.isprintable() else " " for c in text).split())
-
-
-def main(arguments: Sequence[str] | None = None) -> int:
-    command = define_flags()
-    return command.run(lambda: ask(command), arguments)

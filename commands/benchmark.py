@@ -13,17 +13,12 @@ that reader or the shipped one. Keep the machine otherwise idle.
 
 import logging
 import random
-import sys
 from collections.abc import Sequence
 from typing import Any
 
 from spanreader import runtime, storage
-from spanreader.commands.base import Command
-from spanreader.commands.benchmark_documents import (
-    add_documents_flags,
-    documents_report,
-    with_bare_documents_flag,
-)
+from spanreader.commands.benchmark_documents import add_documents_flags, documents_report
+from spanreader.commands.shared.command import Command
 from spanreader.errors import UserError
 from spanreader.experiments.benchmark.cold_start import cold_start_table
 from spanreader.experiments.benchmark.peer import PEER, peer_table
@@ -82,7 +77,7 @@ def _settings(changes: Sequence[str]) -> dict[str, Any]:
     return command.given(settings_of(Config))
 
 
-def benchmark(command: Command) -> None:
+def run(command: Command) -> None:
     flags = command.flags
     if min(flags.rounds, 1 if flags.batches is None else flags.batches, flags.questions) < 1:
         raise UserError("--rounds, --batches and --questions must be at least 1.")
@@ -124,9 +119,3 @@ def benchmark(command: Command) -> None:
         if flags.output:
             storage.write_json(flags.output, results)
     print(report(results), end="")
-
-
-def main(arguments: Sequence[str] | None = None) -> int:
-    command = define_flags()
-    given = with_bare_documents_flag(sys.argv[1:] if arguments is None else arguments)
-    return command.run(lambda: benchmark(command), given)

@@ -1,12 +1,11 @@
 """The part of `spanreader benchmark` that measures `ask`: on SQuAD, or on a folder of your own."""
 
 import random
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from spanreader import hub, runtime, storage
-from spanreader.commands.base import Command
+from spanreader.commands.shared.command import Command
 from spanreader.errors import UserError
 from spanreader.experiments.benchmark.server import server_rows
 from spanreader.experiments.machine import describe_machine
@@ -26,14 +25,7 @@ def add_documents_flags(command: Command) -> None:
     }
     for name, (kind, help) in flags.items():
         command.flag("Documents", name, kind, help)
-
-
-def with_bare_documents_flag(arguments: Sequence[str]) -> list[str]:
-    """absl has no flag whose value may be left out, so a bare one is given an empty value."""
-    return [
-        "--documents=" if each == "--documents" and following.startswith("-") else each
-        for each, following in zip(arguments, [*arguments[1:], "-"], strict=False)
-    ]
+    command.may_be_bare = "--documents"
 
 
 def documents_report(command: Command) -> str:

@@ -4,11 +4,10 @@ python evaluate.py --run_dir=runs/sos --data_file=dev-v1.1.json --report=errors.
 """
 
 import json
-from collections.abc import Sequence
 
-from spanreader.commands.base import Command
-from spanreader.commands.data_flags import add_data_flags, data_options, find_data_file
-from spanreader.commands.reader_flags import add_reader_flags, load_reader, reader_files
+from spanreader.commands.shared.command import Command
+from spanreader.commands.shared.data_flags import add_data_flags, data_options, find_data_file
+from spanreader.commands.shared.reader_flags import add_reader_flags, load_reader, reader_files
 from spanreader.errors import UserError
 from spanreader.evaluation.scoring import evaluate_predictions, evaluate_reader
 from spanreader.models.parts import CLASS_KEYS
@@ -45,7 +44,7 @@ def define_flags() -> Command:
     return command
 
 
-def evaluate(command: Command) -> None:
+def run(command: Command) -> None:
     flags = command.flags
     options = {"details": flags.details, "report": flags.report, **data_options(command)}
     extra = [name for name in ONLY_FOR_A_READER if flags[name].value]
@@ -66,8 +65,3 @@ def evaluate(command: Command) -> None:
             **options,
         )
     print(json.dumps(scores))
-
-
-def main(arguments: Sequence[str] | None = None) -> int:
-    command = define_flags()
-    return command.run(lambda: evaluate(command), arguments)

@@ -11,14 +11,13 @@ An .onnx reader answers without TensorFlow. Any other name gets an archive with 
 import dataclasses
 import logging
 import os
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from spanreader import runtime
-from spanreader.commands.base import Command
-from spanreader.commands.reader_flags import add_part_flags, named_parts
+from spanreader.commands.shared.command import Command
+from spanreader.commands.shared.reader_flags import add_part_flags, named_parts
 from spanreader.errors import UserError
 from spanreader.inference.saved import SavedReader, files_of, find_reader, reporting_damage
 from spanreader.models.parts import Parts
@@ -82,7 +81,7 @@ def with_shipped_vectors(saved: SavedReader, file: Path) -> SavedReader:
     return dataclasses.replace(saved, words=words, vectors=vectors)
 
 
-def export(command: Command) -> None:
+def run(command: Command) -> None:
     flags = command.flags
     if flags.run_dir is None or flags.output is None:
         raise UserError("Give both --run_dir and --output.")
@@ -117,8 +116,3 @@ def export(command: Command) -> None:
     )
     counts = f"{len(kept.words):,} of {len(whole.words):,} words"
     log.info("Wrote %s: %s, %.1f MB.", output, counts, output.stat().st_size / 1e6)
-
-
-def main(arguments: Sequence[str] | None = None) -> int:
-    command = define_flags()
-    return command.run(lambda: export(command), arguments)

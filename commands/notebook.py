@@ -6,11 +6,10 @@ spanreader notebook --output=study.ipynb
 import logging
 import shlex
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 
 from spanreader import storage
-from spanreader.commands.base import Command
+from spanreader.commands.shared.command import Command
 from spanreader.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -22,15 +21,10 @@ def define_flags() -> Command:
     return command
 
 
-def copy_notebook(command: Command) -> None:
+def run(command: Command) -> None:
     output = Path(command.flags.output).expanduser()
     if output.exists():
         raise UserError(f"{output} exists already. Open it, or name a new file with --output.")
     with storage.replacing(output) as partial:
         shutil.copyfile(Path(__file__).parents[1] / "experiments/results.ipynb", partial)
     log.info("Open it with: jupyter lab %s", shlex.quote(str(output)))
-
-
-def main(arguments: Sequence[str] | None = None) -> int:
-    command = define_flags()
-    return command.run(lambda: copy_notebook(command), arguments)

@@ -6,12 +6,12 @@ python predict.py --run_dir=runs/sos --data_file=questions.csv --output=answers.
 
 import json
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from spanreader import storage
-from spanreader.commands.base import Command
-from spanreader.commands.reader_flags import add_reader_flags, load_reader, reader_files
+from spanreader.commands.shared.command import Command
+from spanreader.commands.shared.reader_flags import add_reader_flags, load_reader, reader_files
 from spanreader.errors import UserError
 from spanreader.evaluation.predictions import require_distinct_ids, write_predictions
 from spanreader.evaluation.scoring import best_answers
@@ -120,11 +120,6 @@ def answer(command: Command, reader: Reader, question: str, passage: str) -> Non
         print(line if flags.top_k is None else f"{each.score:.3f}  {line}", flush=True)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    command = define_flags()
-
-    def predict() -> None:
-        whole_file = command.flags.data_file is not None or command.flags.output is not None
-        (answer_file if whole_file else answer_questions)(command)
-
-    return command.run(predict, arguments)
+def run(command: Command) -> None:
+    whole_file = command.flags.data_file is not None or command.flags.output is not None
+    (answer_file if whole_file else answer_questions)(command)

@@ -6,10 +6,8 @@
 A run that has a record in --results_dir is skipped, and a broken-off one resumes.
 """
 
-from collections.abc import Sequence
-
 from spanreader import runtime
-from spanreader.commands.base import Command
+from spanreader.commands.shared.command import Command
 
 
 def define_flags() -> Command:
@@ -37,14 +35,9 @@ def define_flags() -> Command:
     return command
 
 
-def reproduce(command: Command) -> None:
+def run(command: Command) -> None:
     from spanreader.experiments.study.running import run_study
 
     runtime.as_script(command.flags.threads)
     flags = command.flags.flag_values_dict()
     run_study(flags.pop("experiments"), *command.names, **flags)
-
-
-def main(arguments: Sequence[str] | None = None) -> int:
-    command = define_flags()
-    return command.run(lambda: reproduce(command), arguments)

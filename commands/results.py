@@ -8,9 +8,8 @@ Seeds fold into a mean and a standard deviation. TensorFlow is not needed.
 """
 
 import sys
-from collections.abc import Sequence
 
-from spanreader.commands.base import Command
+from spanreader.commands.shared.command import Command
 
 
 def define_flags() -> Command:
@@ -25,7 +24,7 @@ def define_flags() -> Command:
     return command
 
 
-def results(command: Command) -> None:
+def run(command: Command) -> None:
     from spanreader.experiments.presenting import study_results
     from spanreader.experiments.study.table_formats import markdown
 
@@ -43,8 +42,3 @@ def results(command: Command) -> None:
         print(made.text(flags.table, flags.format), end="")
     if flags.output_dir:
         made.write(flags.output_dir)
-
-
-def main(arguments: Sequence[str] | None = None) -> int:
-    command = define_flags()
-    return command.run(lambda: results(command), arguments)

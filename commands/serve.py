@@ -11,11 +11,10 @@ import logging
 import socket
 import threading
 import time
-from collections.abc import Sequence
 
 from spanreader.commands.ask import add_collection_flags, open_collection
-from spanreader.commands.base import Command
-from spanreader.commands.reader_flags import add_reader_flags, load_reader
+from spanreader.commands.shared.command import Command
+from spanreader.commands.shared.reader_flags import add_reader_flags, load_reader
 from spanreader.documents.collection import Collection, existing
 from spanreader.errors import UserError, naming_flags
 from spanreader.extras import requiring_extra
@@ -37,7 +36,7 @@ def define_flags() -> Command:
     return command
 
 
-def serve(command: Command) -> None:
+def run(command: Command) -> None:
     with requiring_extra("serve", "The server"):
         from spanreader.serving.connections import http_server
         from spanreader.serving.routes import create_app
@@ -101,8 +100,3 @@ def _keep_index_current(documents: Collection) -> None:
         last_failure = failure
         if documents.files == files:
             time.sleep((time.thread_time() - started) / _IDLE_CORE_SHARE)
-
-
-def main(arguments: Sequence[str] | None = None) -> int:
-    command = define_flags()
-    return command.run(lambda: serve(command), arguments)

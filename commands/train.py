@@ -7,12 +7,11 @@ Any flag from "Every stage" on changes one setting of the preset; --list_presets
 
 import json
 import sys
-from collections.abc import Sequence
 from typing import Any
 
 from spanreader import runtime
-from spanreader.commands.base import Command
-from spanreader.commands.reader_flags import add_part_flags, named_parts
+from spanreader.commands.shared.command import Command
+from spanreader.commands.shared.reader_flags import add_part_flags, named_parts
 from spanreader.errors import UserError
 from spanreader.models.config import Config
 from spanreader.models.presets import describe_presets, preset
@@ -53,7 +52,7 @@ def define_flags() -> Command:
     return command
 
 
-def train(command: Command) -> None:
+def run(command: Command) -> None:
     flags = command.flags
     if flags.list_presets:
         print(describe_presets())
@@ -97,8 +96,3 @@ def _model(flags: Any) -> str:
     stored = flags.run_dir and RunFolder(flags.run_dir).read_settings()
     default = stored["config"].get("preset") if stored else "sos"
     return str(default if flags.model is None else flags.model)
-
-
-def main(arguments: Sequence[str] | None = None) -> int:
-    command = define_flags()
-    return command.run(lambda: train(command), arguments)

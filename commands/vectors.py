@@ -6,10 +6,9 @@
 They stand in for GloVe 840B, and cover GloVe's words and every spelling of the training file.
 """
 
-from collections.abc import Sequence
 from pathlib import Path
 
-from spanreader.commands.base import Command
+from spanreader.commands.shared.command import Command
 from spanreader.errors import UserError
 from spanreader.preprocessing.downloads import given_or_official
 from spanreader.preprocessing.vectors.building import MODEL, SIZE, write_vectors
@@ -27,7 +26,7 @@ def define_flags() -> Command:
     return command
 
 
-def build(command: Command) -> None:
+def run(command: Command) -> None:
     flags = command.flags
     if flags.output is None:
         raise UserError("Give --output, such as built.300d.txt.")
@@ -40,8 +39,3 @@ def build(command: Command) -> None:
         flags.hub_model,
         flags.size,
     )
-
-
-def main(arguments: Sequence[str] | None = None) -> int:
-    command = define_flags()
-    return command.run(lambda: build(command), arguments)

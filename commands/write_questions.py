@@ -6,11 +6,11 @@
 The questions are model-written and model-labelled. The same command again resumes.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 from spanreader import storage
-from spanreader.commands.base import Command
+from spanreader.commands.shared.command import Command
 from spanreader.errors import UserError
 from spanreader.models.settings import settings_of
 from spanreader.preprocessing.examples import Example, read_examples
@@ -46,7 +46,7 @@ def sources_of_examples(examples: Iterable[Example]) -> list[Source]:
     return [Source(title, passage, 0, asked) for (title, passage), asked in questions.items()]
 
 
-def write(command: Command) -> None:
+def run(command: Command) -> None:
     flags = command.flags
     if (flags.documents is None) == (flags.data_file is None) or flags.output is None:
         raise UserError("Give --output, and one of --documents and --data_file.")
@@ -61,8 +61,3 @@ def write(command: Command) -> None:
             raise UserError(f"{output} would become one of the documents. Put it elsewhere.")
         sources = sources_of_documents(folder)
     write_questions(sources, output, recipe, storage.cache_folder(flags.cache_dir))
-
-
-def main(arguments: Sequence[str] | None = None) -> int:
-    command = define_flags()
-    return command.run(lambda: write(command), arguments)

@@ -1,10 +1,10 @@
-from .commands.compare import compare_systems as compare_systems
 from .documents.collection import Collection as Collection
 from .documents.search.ranking import answer_from_hits as answer_from_hits
 from .errors import UserError as UserError
 from .evaluation.scoring import detail_rows as detail_rows
 from .evaluation.scoring import evaluate_predictions as evaluate_predictions
 from .evaluation.scoring import evaluate_reader as evaluate_reader
+from .experiments.comparing import compare_systems as compare_systems
 from .experiments.presenting import study_results as study_results
 from .experiments.study.figures import plot_curves as plot_curves
 from .experiments.study.running import run_study as run_study

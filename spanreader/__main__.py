@@ -1,4 +1,4 @@
-"""`spanreader COMMAND`, which imports only that command's script."""
+"""`spanreader COMMAND`, which imports only that module, and calls its `define_flags` and `run`."""
 
 import importlib
 import sys
@@ -25,8 +25,8 @@ COMMANDS = {
 }
 
 
-def main() -> int:
-    name, *arguments = sys.argv[1:] or ["--help"]
+def main(arguments: list[str] | None = None) -> int:
+    name, *arguments = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if name in ("-h", "--help"):
         print("Usage: spanreader COMMAND [--help] [flags]\n")
         print("\n".join(f"  {command:<17}{help}" for command, help in COMMANDS.items()))
@@ -43,7 +43,7 @@ def main() -> int:
     except UserError as error:
         print("Error:", error, file=sys.stderr)
         return 1
-    return int(script.main(arguments))
+    return int(script.define_flags().run(script.run, arguments))
 
 
 if __name__ == "__main__":

@@ -6,8 +6,8 @@ import re
 
 import pytest
 
+from spanreader.__main__ import main
 from spanreader.commands import ask as ask_command
-from spanreader.commands import benchmark as benchmark_command
 from spanreader.documents.search.confidence import fitted_weights
 from spanreader.experiments.benchmark import documents as squad_benchmark
 from spanreader.experiments.benchmark.folder_questions import Question, read_questions
@@ -23,7 +23,7 @@ from tests.documents.stand_ins import FERRY
 def ask(folder, capsys, monkeypatch):
     def run(*flags):
         monkeypatch.setattr(ask_command, "load_reader", lambda _: shipped())
-        return ask_command.main([f"--documents={folder}", *flags]), *capsys.readouterr()
+        return main(["ask", f"--documents={folder}", *flags]), *capsys.readouterr()
 
     return run
 
@@ -93,7 +93,7 @@ def test_the_benchmark_scores_a_folder_and_fits_every_setting(folder, tmp_path, 
     (folder / "ferry.txt").write_text(FERRY)
     (tmp_path / "questions.csv").write_text(QUESTIONS)
     flags = ["--documents", str(folder), f"--data_file={tmp_path / 'questions.csv'}"]
-    assert benchmark_command.main(flags) == 0
+    assert main(["benchmark", *flags]) == 0
     (row,) = [line for line in capsys.readouterr().out.splitlines() if line.startswith("| All")]
     first, _, right, _, refused, shown = (cell.strip() for cell in row.split("|")[2:-1])
     assert (first, right, shown) == ("67% (2 of 3)",) * 3 and refused == "100% (1 of 1)"
@@ -103,7 +103,7 @@ def test_the_benchmark_scores_a_folder_and_fits_every_setting(folder, tmp_path, 
             setting: {kind: set(x) for kind, x in two.items()} for setting, two in weights.items()
         }
 
-    assert benchmark_command.main([*flags, f"--fit={tmp_path / 'weights.json'}"]) == 0
+    assert main(["benchmark", *flags, f"--fit={tmp_path / 'weights.json'}"]) == 0
     assert names(json.loads((tmp_path / "weights.json").read_text())) == names(fitted_weights())
 
 

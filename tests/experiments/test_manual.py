@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import sys
 
 import pytest
 
@@ -23,8 +22,7 @@ def run_first_block(monkeypatch, capsys, tmp_path):
         for command in commands.splitlines():
             capsys.readouterr()
             more = flags if "results" not in command else []
-            monkeypatch.setattr(sys, "argv", [*shlex.split(command)[1:], *more])
-            assert main() == 0
+            assert main([*shlex.split(command)[2:], *more]) == 0
         return words(capsys.readouterr().out), words(shown)
 
     return run

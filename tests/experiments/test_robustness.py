@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 from spanreader import Answer, UserError
-from spanreader.commands.robustness import measure_robustness
-from spanreader.experiments.benchmark.reliability import calibration_error, reliability, roc_area
+from spanreader.evaluation.reliability import calibration_error, reliability, roc_area
+from spanreader.experiments.robustness import measure_robustness
 from spanreader.preprocessing.examples import read_examples
 from spanreader.preprocessing.split import split_validation
 from tests.helpers import SAMPLE

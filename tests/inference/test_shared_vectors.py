@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from spanreader import Reader, UserError, fine_tuning_config, storage, train_reader
-from spanreader.commands import export
+from spanreader.__main__ import main
 from spanreader.inference import saved
 from spanreader.inference.saved import SavedReader, find_reader
 from spanreader.preprocessing.downloads import given_or_official
@@ -27,7 +27,7 @@ def packaged(run, tmp_path, monkeypatch):
     """Puts the run's reader where the package has its BiDAF."""
     monkeypatch.setattr(saved, "TRAINED_FOLDER", tmp_path)
     flags = ["--shipped_vectors", "--int8", "--record=bidaf_gpu"]
-    assert export.main([f"--run_dir={run}", f"--output={tmp_path / 'bidaf.npz'}", *flags]) == 0
+    assert main(["export", f"--run_dir={run}", f"--output={tmp_path / 'bidaf.npz'}", *flags]) == 0
     return tmp_path / "bidaf.npz"
 
 
@@ -86,7 +86,7 @@ def test_the_users_own_folder_goes_before_a_name(packaged, run, monkeypatch):
 def test_other_vectors_are_never_swapped_for_the_shipped_ones(packaged, tmp_path, capsys):
     other = ROOT / "tests/released/format-2/run"
     flags = [f"--run_dir={other}", f"--output={tmp_path / 'x.npz'}", "--shipped_vectors"]
-    assert export.main(flags) == 1
+    assert main(["export", *flags]) == 1
     assert "has other vectors" in capsys.readouterr().err
 
     manifest, arrays = storage.read_archive(packaged)

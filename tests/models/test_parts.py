@@ -10,7 +10,7 @@ import pytest
 from keras import ops
 
 from spanreader import Parts, Reader, UserError, evaluate_reader, fine_tuning_config, runtime
-from spanreader.commands import evaluate, export, train
+from spanreader.__main__ import main
 from spanreader.inference.saved import SavedReader
 from spanreader.layers import Attended, DotAttention
 from spanreader.layers.decoders.dynamic import DynamicDecoder
@@ -47,7 +47,7 @@ def run(tmp_path_factory):
 @pytest.fixture
 def commands_in_this_process(monkeypatch):
     monkeypatch.setattr(runtime, "as_script", lambda threads=None: None)
-    monkeypatch.setattr("spanreader.commands.base._log_to_stderr", lambda: None)
+    monkeypatch.setattr("spanreader.commands.shared.command._log_to_stderr", lambda: None)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
 
 
@@ -99,15 +99,15 @@ def test_parts_train_though_some_of_their_weights_are_unused(run):
 def test_flags_resume_a_run_from_python_as_if_unbroken(run, tmp_path, commands_in_this_process):
     train_sample(CONFIG, tmp_path, parts=PARTS, max_steps=15)
     flags = [*SAMPLE_FLAGS, f"--run_dir={tmp_path}", "--max_steps=40", "--evaluations=1"]
-    assert train.main([*flags, *FLAGS]) == 0
+    assert main(["train", *flags, *FLAGS]) == 0
     assert_same_weights(run, tmp_path)
 
 
 def test_an_exported_reader_needs_no_code(run, tmp_path, capsys, commands_in_this_process):
     file, data = tmp_path / "reader.onnx", f"--data_file={SAMPLE / 'dev.json'}"
-    assert export.main([f"--run_dir={run}", f"--output={file}", *FLAGS[:3]]) == 0
-    assert evaluate.main([f"--run_dir={file}", data]) == 0
-    assert evaluate.main([f"--run_dir={run}", data, *FLAGS[:3]]) == 0
+    assert main(["export", f"--run_dir={run}", f"--output={file}", *FLAGS[:3]]) == 0
+    assert main(["evaluate", f"--run_dir={file}", data]) == 0
+    assert main(["evaluate", f"--run_dir={run}", data, *FLAGS[:3]]) == 0
     exported, in_keras = map(json.loads, capsys.readouterr().out.splitlines())
     assert exported == pytest.approx(in_keras, abs=1)
     assert b"custom_parts" not in file.read_bytes()

@@ -18,7 +18,7 @@ import httpx2
 import pytest
 from huggingface_hub import InferenceClient
 
-from spanreader.commands import serve as command
+from spanreader.__main__ import main
 from spanreader.serving import guards
 from spanreader.serving.routes import create_app
 from tests.browsers import wait_for
@@ -262,5 +262,5 @@ def test_serve_refuses_in_one_line(client, capsys):
         ("--weights=1,2", "not an ensemble"),
         ("--index=somewhere", "Give both"),
     ]:
-        assert command.main(flag.split()) == 1
+        assert main(["serve", *flag.split()]) == 1
         assert cause in capsys.readouterr().err

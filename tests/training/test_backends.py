@@ -21,9 +21,9 @@ QUICK_JAX = {
 WITHOUT_TENSORFLOW = """
 import json, sys
 sys.modules["tensorflow"] = None  # Importing it now fails.
-from spanreader.commands import evaluate, train
-for command, *flags in json.loads(sys.argv[1]):
-    assert {"train": train, "evaluate": evaluate}[command].main(flags) == 0
+from spanreader.__main__ import main
+for arguments in json.loads(sys.argv[1]):
+    assert main(arguments) == 0
 """
 
 

@@ -5,7 +5,7 @@ import lzma
 
 import pytest
 
-from spanreader.commands import write_questions as command
+from spanreader.__main__ import main
 from spanreader.inference.search import Answer
 from spanreader.preprocessing.augment.near_misses import NearMisses
 from spanreader.preprocessing.examples import read_examples, read_model_labelled
@@ -85,7 +85,7 @@ def written(monkeypatch):
 
 def run(writer_folder, tmp_path, *flags):
     models = [f"--writer={writer_folder}", "--teacher=shipped", f"--cache_dir={tmp_path}"]
-    return command.main([*models, f"--output={tmp_path / 'out.jsonl.xz'}", *flags])
+    return main(["write-questions", *models, f"--output={tmp_path / 'out.jsonl.xz'}", *flags])
 
 
 def test_documents_get_labelled_questions_and_near_misses_and_a_run_resumes(

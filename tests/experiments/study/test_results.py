@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from spanreader import UserError, plot_curves, storage
-from spanreader.commands import results as results_command
+from spanreader.__main__ import main
 from spanreader.experiments.presenting import study_results
 from spanreader.experiments.published import KING
 from spanreader.experiments.study.records import RESULTS, load_records
@@ -111,8 +111,8 @@ def test_control_codes_in_a_name_are_spelled_out(tmp_path, capsys, format):
         (tmp_path / name).mkdir()
         shutil.copy(RUN / "config.json", tmp_path / name)
     shutil.copy(RUN / "history.json", tmp_path / "red\x1b[31m")
-    assert results_command.main([str(tmp_path), f"--format={format}"]) == 0
-    assert results_command.main([str(tmp_path / "absent\x9b")]) == 1
+    assert main(["results", str(tmp_path), f"--format={format}"]) == 0
+    assert main(["results", str(tmp_path / "absent\x9b")]) == 1
     printed = "".join(capsys.readouterr())
     assert printed.count("x1b") == 2 and "x9b" in printed
     assert printed.replace("\n", "").isprintable()

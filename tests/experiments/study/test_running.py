@@ -11,9 +11,6 @@ import pytest
 
 from spanreader import Reader, UserError, compare_systems, evaluate_reader, runtime, storage
 from spanreader.__main__ import main
-from spanreader.commands import notebook as notebook_command
-from spanreader.commands import reproduce
-from spanreader.commands import results as results_command
 from spanreader.experiments.presenting import study_results
 from spanreader.experiments.study import job, running
 from spanreader.experiments.study.declared import Study
@@ -72,8 +69,7 @@ def test_a_study_goes_from_a_file_to_its_table_comparison_and_report(folder, mon
     assert_spans_give_the_scores(folder / "results/mine", read_examples(SAMPLE / "dev.json"))
 
     def command(*arguments):
-        monkeypatch.setattr(sys, "argv", ["spanreader", *arguments])
-        assert main() == 0
+        assert main(list(arguments)) == 0
         return capsys.readouterr().out
 
     monkeypatch.chdir(folder)
@@ -121,7 +117,7 @@ def test_stages_built_vectors_ensembles_and_changed_declarations(folder, monkeyp
 
     def run(text, *arguments):
         (folder / "mine.toml").write_text(text)
-        reproduce.main([f"--experiments={folder}/mine.toml", "--jobs=1", *arguments])
+        main(["reproduce", f"--experiments={folder}/mine.toml", "--jobs=1", *arguments])
         return "".join(capsys.readouterr())
 
     monkeypatch.setattr(job, "built_vectors", built_vectors)
@@ -148,7 +144,7 @@ def test_stages_built_vectors_ensembles_and_changed_declarations(folder, monkeyp
     with (folder / "train.json").open("a") as file:
         file.write("\n")
     assert "begun with another train_file: one, two." in run(text)
-    assert results_command.main([f"--results_dir={folder}/results/mine"]) == 0
+    assert main(["results", f"--results_dir={folder}/results/mine"]) == 0
     assert [x.split()[1] for x in capsys.readouterr().out.splitlines()[2:]] == list(records)
 
 
@@ -251,8 +247,8 @@ def test_a_killed_study_resumes_and_a_dying_worker_fails_only_its_run(folder):
 
 def test_the_notebook_is_copied_but_never_over_a_file(tmp_path):
     output = tmp_path / "study.ipynb"
-    assert notebook_command.main([f"--output={output}"]) == 0
+    assert main(["notebook", f"--output={output}"]) == 0
     assert output.read_bytes() == (ROOT / "experiments/results.ipynb").read_bytes()
     output.write_text("mine")
-    assert notebook_command.main([f"--output={output}"]) == 1
+    assert main(["notebook", f"--output={output}"]) == 1
     assert output.read_text() == "mine"

@@ -33,6 +33,7 @@ class Command:
         self.flags = flags.FlagValues()
         self.flags.set_gnu_getopt(True)
         self.names: list[str] = []  # the arguments that are not flags
+        self.may_be_bare = ""  # This flag's value may be left out, as in "--documents".
         self._groups: list[str] = []
 
     def flag(self, group: str, name: str, kind: type, help: str, default: Any = None) -> None:
@@ -56,9 +57,8 @@ class Command:
         written, read = ({x: self.flags[x].value for x in names} for names in (outputs, inputs))
         check_outputs(written, read, files)
 
-    def run(self, action: Callable[[], None], arguments: Sequence[str] | None = None) -> int:
+    def run(self, action: Callable[["Command"], None], arguments: Sequence[str]) -> int:
         """Parses the flags, calls `action`, and returns the exit status."""
-        arguments = sys.argv[1:] if arguments is None else arguments
         if {"-h", "--help", "--helpfull"} & set(arguments):
             print(self.description, *map(self.flags.module_help, self._groups), sep="\n")
             return 0
@@ -68,6 +68,12 @@ class Command:
         _log_to_stderr()
         if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may lack an answer's letters
             sys.stdout.reconfigure(errors="backslashreplace")
+        if self.may_be_bare:  # absl has no such flags, so a bare one is given an empty value.
+            following = [*arguments[1:], "-"]
+            arguments = [
+                each + "=" * (each == self.may_be_bare and after.startswith("-"))
+                for each, after in zip(arguments, following, strict=False)
+            ]
         try:
             self.names = self.flags(["spanreader", *arguments])[1:]
             if self.names and not self.takes_names:
@@ -76,7 +82,7 @@ class Command:
                 if self.flags[name].value == []:  # as from an unset shell variable
                     raise UserError(f"--{name} is empty. Give a path, or leave it out.")
             with naming_flags(), requiring_extra("training", "This command"):
-                action()
+                action(self)
             sys.stdout.flush()
         except KeyboardInterrupt:
             return 128 + signal.SIGINT

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from spanreader import runtime
-from spanreader.commands.base import Command
+from spanreader.commands.shared.command import Command
 from spanreader.errors import UserError
 from spanreader.inference import locating
 from spanreader.inference.reader import Reader

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from spanreader.commands.base import Command
+from spanreader.commands.shared.command import Command
 from spanreader.preprocessing.downloads import given_or_official
 from spanreader.preprocessing.formats.columns import parse_columns
 

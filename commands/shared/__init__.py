@@ -1,0 +1,1 @@
+"""What the commands share: parsing flags, reporting errors, and groups of flags."""
