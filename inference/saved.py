@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 FILE_NAME = "reader.npz"
 TRAINED_FOLDER = Path(__file__).with_name("trained")
-TRAINED_NAMES = ("bidaf", "dcn", "match_lstm", "mpcm", "sos")  # each may stand in place of a path
+TRAINED_NAMES = tuple(sorted(file.stem for file in TRAINED_FOLDER.glob("*.npz")))
 _FORMAT, _VERSION = "spanreader reader", 3
 _FEWEST_TO_ROUND = 1000
 

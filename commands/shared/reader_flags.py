@@ -12,7 +12,7 @@ from spanreader.inference.saved import SHIPPED_FILE
 from spanreader.models.parts import CLASS_KEYS, Parts
 
 _FLAGS = {
-    "run_dir": (list, "Runs, saved readers, names as bidaf, or hf://NAME. Unset: shipped."),
+    "run_dir": (list, "Runs, saved readers, names as mpcm, or hf://NAME. Unset: shipped."),
     "weights": (list, "A number for each member of an ensemble. Unset: equal."),
     "glove": (str, "Word vectors, for the words that the reader lacks."),
     "max_answer_tokens": (int, "The longest answer. Unset: the reader's own."),

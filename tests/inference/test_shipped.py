@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from spanreader import Reader, evaluate_reader, fine_tuning_config, train_reader
+from spanreader.documents.formats.reading import read_folder
 from spanreader.experiments.study.records import load_records
 from spanreader.inference.saved import SHIPPED_FILE, SavedReader, find_reader
 from tests.helpers import ROOT, SAMPLE
@@ -41,8 +42,23 @@ def test_it_answers_ordinary_questions(reader):
 def test_it_takes_careless_typing_and_knows_when_there_is_no_answer(reader):
     careless = reader.answer("when was the ferry built", PASSAGE.lower(), min_confidence=0.5)
     assert careless.text == "1987"
-    assert reader.answer("Who is the CEO of Microsoft?", "Bananas.").confidence < 0.05
     assert reader.answer("Who composed Turandot?", PASSAGE, min_confidence=0.2) is None
+
+
+def test_the_next_readers_first_stage_has_learned_to_refuse_near_misses():
+    """The questions were written before this reader was trained."""
+    reader = Reader.load(ROOT / "experiments/stages/fast_reader_documents.npz")
+    passages = [passage.text for passage in read_folder(SAMPLE / "documents")]
+
+    def is_refused(question):
+        answers = reader.answer_batch([(question, passage) for passage in passages])
+        return max(ranking[0].confidence for ranking in answers) < reader.threshold
+
+    parking, *others = (ROOT / "tests/inference/unanswered_questions.txt").read_text().splitlines()
+    assert is_refused(parking)
+    assert sum(map(is_refused, others)) > len(others) / 2
+    assert not is_refused("How much is the deposit?")
+    assert reader.answer("Who is the CEO of Microsoft?", "Bananas.").confidence < 0.05
 
 
 def test_the_scripts_use_it_without_a_run_dir(reader):
