@@ -54,12 +54,14 @@ def test_logits_gradients_and_updates_are_tensorflows(case, other_numbers):
 def test_a_run_trains_resumes_and_is_scored_without_tensorflow(backend, tmp_path):
     flags = "--model=baseline --hidden_size=24 --learning_rate=0.01 --batch_size=16 --dropout=0.1"
     flags += f" --schedule=constant --weight_average=0.5 --evaluations=1 --backend={backend}"
+    flags += " --threads=1"  # PyTorch's threads spin, and so crawl on a busy machine.
     whole, broken = tmp_path / "whole", tmp_path / "broken"
     commands = [
         ["train", *SAMPLE_FLAGS, *flags.split(), f"--run_dir={folder}", f"--max_steps={steps}"]
         for folder, steps in ((whole, 60), (broken, 25), (broken, 60))
     ]
     commands.append(["evaluate", f"--run_dir={whole}", f"--data_file={SAMPLE / 'dev.json'}"])
+    commands[-1].append("--threads=1")
     output = python("-c", WITHOUT_TENSORFLOW, json.dumps(commands), environment=QUICK_JAX)
     assert f"CPU, {backend}, fused recurrences" in output.stderr
     assert_same_weights(whole, broken)
