@@ -26,6 +26,7 @@ def run(tmp_path_factory):
 def packaged(run, tmp_path, monkeypatch):
     """Puts the run's reader where the package has its BiDAF."""
     monkeypatch.setattr(saved, "TRAINED_FOLDER", tmp_path)
+    monkeypatch.setattr(saved, "TRAINED_NAMES", ("bidaf",))
     flags = ["--shipped_vectors", "--int8", "--record=bidaf_gpu"]
     assert main(["export", f"--run_dir={run}", f"--output={tmp_path / 'bidaf.npz'}", *flags]) == 0
     return tmp_path / "bidaf.npz"
