@@ -122,12 +122,12 @@ def test_a_data_files_own_texts_are_referred_to_and_not_copied(writer_folder, wr
 
 
 def test_a_near_miss_changes_one_detail():
-    passage = "In 1994 the yard in Oslo built a red ferry for Anna Berg. It replaced a bus."
+    passage = "In 1994 the yard in Oslo built a red ferry for Anna Smith. It replaced a bridge."
     maker = NearMisses([passage])
     question = "Which was the first ferry that the yard built in Bergen in 1992?"
     made = {maker.make(question, passage, seed) for seed in range(300)}
     changes = [("Bergen", "Oslo"), ("1992", "1994"), ("first", "last"), ("was", "wasn't")]
-    changes += [("ferry", "bus")]
+    changes += [("ferry", "bridge")]
     assert {question.replace(*change) for change in changes} <= made
     assert question not in made
     assert maker.make("Who?", passage, 0) is None
