@@ -11,6 +11,7 @@ import os
 import re
 import shlex
 import shutil
+from multiprocessing import forkserver
 
 import pytest
 
@@ -104,6 +105,7 @@ def test_a_pages_commands_run_and_print_what_it_shows(page, folder, trained, mon
         for name in ("sos", "bidaf", "a", "b", "c"):
             shutil.copytree(trained, folder / "runs" / name)
     use_the_sample(folder, monkeypatch.setattr)
+    forkserver.ensure_running()  # It finds the tests by the folder in which it starts.
     monkeypatch.chdir(folder)
     monkeypatch.setenv("MPLBACKEND", "agg")
     text, printed, count = (ROOT / "docs" / f"{page}.md").read_text(), "", 0
