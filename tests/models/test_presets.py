@@ -182,9 +182,11 @@ def test_every_splice_descends_in_the_real_training_step(attention, decoder, cel
             weight.assign_add(distance * gradient / norm)
         return step(feed, 1, 0.0)[0]
 
-    # A move may change a dynamic decoder's argmax, so that the loss jumps on one side.
-    slopes = (loss_after_moving(5e-4) - loss) / 5e-4, (loss - loss_after_moving(-1e-3)) / 5e-4
-    assert pytest.approx(norm, rel=0.02) in (*slopes, sum(slopes) / 2)
+    ahead, behind = loss_after_moving(5e-4), loss_after_moving(-1e-3)
+    slopes = [(ahead - behind) / 1e-3]
+    if decoder.startswith("dynamic"):  # If its argmax changes, the loss jumps on one side.
+        slopes += [(ahead - loss) / 5e-4, (loss - behind) / 5e-4]
+    assert pytest.approx(norm, rel=0.02) in slopes
 
 
 def test_every_presets_settings_are_pinned():

@@ -304,7 +304,7 @@ def test_signals_save_and_the_run_ends_like_an_unbroken_one(unbroken, tmp_path):
 
 
 @pytest.mark.xdist_group("unbroken")
-@pytest.mark.parametrize("kills", [3, pytest.param(10, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kills", [3, pytest.param(20, marks=pytest.mark.slow)])
 def test_kills_at_random_moments_change_nothing(unbroken, tmp_path, kills):
     chance = random.Random(0)
     for _ in range(kills):
