@@ -22,10 +22,10 @@ def switch_off_hidden_text(page: pdfium.PdfPage) -> None:
     """Draws each layer's text alone. A layer is hidden if the picture stays empty."""
     parts = [x for x in page.get_objects() if x.type != raw.FPDF_PAGEOBJ_FORM]
     layers: dict[tuple[int, bytes], list[Any]] = {}
-    for part in parts:
+    for part in filter(_is_drawn_text, parts):
         # A whole form can be on a layer too, and PDFium does not tell which are.
         layer = (id(part.container), _layer_names(part))
-        if _is_drawn_text(part) and (part.container or layer[1]):
+        if part.container or layer[1]:
             layers.setdefault(layer, []).append(part)
     _activate(parts, False)
     hidden = []
