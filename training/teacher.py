@@ -10,7 +10,7 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from spanreader import storage
-from spanreader.inference.locating import reader_digest
+from spanreader.inference.locating import is_transformer, reader_digest
 from spanreader.inference.reader import Reader
 from spanreader.inference.search import Answer
 from spanreader.inference.text_encoder import Text
@@ -28,8 +28,15 @@ def teacher_digest(teacher: str) -> str:
     return storage.digest([reader_digest(member) for member in teacher.split(",")])
 
 
-def load_teacher(teacher: str) -> Reader:
-    """`teacher` names one reader, or several with commas between them."""
+def load_teacher(teacher: str, int8: bool = False) -> Reader:
+    """`teacher` names one reader, or several with commas between them.
+
+    With `int8`, a single transformer runs in ONNX Runtime, on the CPU.
+    """
+    if int8 and "," not in teacher and is_transformer(teacher):
+        from spanreader.inference.backends.int8_transformer import Int8Transformer
+
+        return Reader([Int8Transformer(teacher)], name=teacher)
     return Reader.load(*teacher.split(","))
 
 

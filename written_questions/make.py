@@ -1,6 +1,6 @@
 """Writes one of this folder's files. README.md has the commands.
 
-python written_questions/make.py NAME SOURCE WRITER
+python written_questions/make.py NAME SOURCE
 """
 
 import html
@@ -16,14 +16,15 @@ from spanreader.preprocessing.files import read_text
 from spanreader.preprocessing.split import split_validation
 from spanreader.training.questions.writing import Recipe, Source, write_questions
 
-PARTS = {"squad": 2, "wikipedia": 8}
-QUESTIONS_PER_PASSAGE = {"validation": 2, "squad": 6, "wikipedia": 7, "manuals": 12}
+PASSAGES_OF_A_FILE = {"validation": 320, "squad": 400, "wikipedia": 2000, "manuals": 2100}
+QUESTIONS_PER_PASSAGE = {"validation": 1, "squad": 1, "wikipedia": 4, "manuals": 4}
+LONGEST = 500  # The teacher's time grows with a passage's characters.
 MANUALS = {
     "Python": "python3.11/html",
     "PostgreSQL": "postgresql-doc-15/html",
     "Django": "python-django-doc/html",
 }
-PASSAGES_OF_A_MANUAL = 2200
+PASSAGES_OF_A_MANUAL = 1500
 TITLED = 0.6  # This share of Wikipedia's passages stands below its article's title.
 
 _SQUAD = {"source": "SQuAD 1.1 train (Rajpurkar et al. 2016)", "licence": "CC BY-SA 4.0"}
@@ -67,16 +68,19 @@ def _is_mostly_words(source: Source) -> bool:
     return len(words) >= 12 and sum(word.islower() for word in words) > len(words) / 2
 
 
-def make(name: str, sources: list[Source], writer: str, teacher: str = Recipe.teacher) -> None:
+def make(name: str, path: Path) -> None:
     kind, _, part = name.partition("-")
-    if part:
-        size = -(-len(sources) // PARTS[kind])
-        sources = sources[size * (int(part) - 1) :][:size]
+    sources = sources_of(kind, path)
+    if kind != "validation":
+        sources = [x for x in sources if len(x.passage) - x.body_start <= LONGEST]
+    random.Random(0).shuffle(sources)
+    size = PASSAGES_OF_A_FILE[kind]
+    sources = sources[size * (int(part or 1) - 1) :][:size]
+    sources.sort(key=lambda source: source.title)  # The file then compresses better.
     output = Path(__file__).with_name(f"{name}.jsonl.xz")
-    recipe = Recipe(writer, teacher, QUESTIONS_PER_PASSAGE[kind])
+    recipe = Recipe(questions_per_passage=QUESTIONS_PER_PASSAGE[kind])
     write_questions(sources, output, recipe, storage.cache_folder(), CREDITS[kind])
 
 
 if __name__ == "__main__":
-    name, path, writer = sys.argv[1:]
-    make(name, sources_of(name.partition("-")[0], Path(path)), writer)
+    make(sys.argv[1], Path(sys.argv[2]))

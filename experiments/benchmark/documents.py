@@ -114,9 +114,9 @@ def _question_rows(
     if peer and not all(map(importlib.util.find_spec, ("torch", "transformers"))):
         log.warning("The peer is left out. Install the 'benchmark' extra to compare with it.")
     elif peer:
-        from spanreader.experiments.benchmark.onnx_peer import OnnxTransformer
+        from spanreader.inference.backends.int8_transformer import Int8Transformer
 
-        read = Reader([OnnxTransformer(peer, threads=1)]).answer_batch
+        read = Reader([Int8Transformer(peer, threads=1)]).answer_batch
         found = {x.question: whole.hits(x.question, _PEER_PASSAGES) for x in questions}
         pairs = {asked: [(asked, x.passage.text) for x in hits] for asked, hits in found.items()}
         tasks["batched"] = lambda question: read(pairs[question])

@@ -78,11 +78,11 @@ def _ours(path: Path) -> Answerer:
 
 
 def _peer(name: str, onnx: bool) -> Answerer:
-    from spanreader.experiments.benchmark.onnx_peer import OnnxTransformer
+    from spanreader.inference.backends.int8_transformer import Int8Transformer
 
     if not is_transformer(name):
         name = hub.PREFIX + name
-    return _texts(Reader([OnnxTransformer(name)]) if onnx else Reader.load(name))
+    return _texts(Reader([Int8Transformer(name)]) if onnx else Reader.load(name))
 
 
 def _texts(reader: Reader) -> Answerer:

@@ -1,80 +1,127 @@
 """A text-to-text model that writes questions about a passage. It uses a GPU if there is one."""
 
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 
-from spanreader import hub
-from spanreader.errors import UserError
-
-# A writer may name an answer first. What it writes after this mark is then its question.
-QUESTION_MARK = "question:"
+from spanreader import hub, runtime
+from spanreader.errors import UserError, option
 
 _LONGEST_PROMPT, _LONGEST_OUTPUT = 512, 36  # Both are counted in word pieces.
-_SAMPLING = dict(do_sample=True, top_k=20, temperature=0.85, num_beams=1)
+_TOP_K, _TEMPERATURE = 20, 0.85
+_LOADING: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
 
-
-def prompt(passage: str) -> str:
-    return f"{passage}\n\nGenerate a question about this passage."
-
-
-def load_model(name: str, dtype: torch.dtype) -> tuple[Any, Any]:
-    """The tokenizer and the model. `name` is a hub model's, or a folder."""
-    folder = hub.model_folder(name)
-    options: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
-    transformers.logging.disable_progress_bar()
-    try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **options)
-        model = transformers.AutoModelForSeq2SeqLM.from_pretrained(
-            folder, dtype=dtype, use_safetensors=True, **options
-        )
-    except Exception as error:  # transformers, tokenizers and safetensors share no class of errors.
-        cause = " ".join(str(error).split())[:200]
-        raise UserError(f"Cannot load the writer {name} ({cause}). Name a model like T5.") from None
-    # The instruction comes last, so a passage that is too long loses its opening instead.
-    tokenizer.truncation_side = "left"
-    return tokenizer, model.to("cuda" if torch.cuda.is_available() else "cpu")
+Ids = list[list[int]]
 
 
 class QuestionWriter:
-    def __init__(self, name: str) -> None:
-        self.on_gpu = torch.cuda.is_available()
-        self._tokenizer, self._model = load_model(
-            name, torch.bfloat16 if self.on_gpu else torch.float32
+    """`name` is a hub model's, or a folder. With `int8` it runs on the CPU."""
+
+    def __init__(self, name: str, int8: bool) -> None:
+        folder, on_gpu = hub.model_folder(name), torch.cuda.is_available()
+        transformers.logging.disable_progress_bar()
+        try:
+            self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **_LOADING)
+            model = transformers.AutoModelForSeq2SeqLM.from_pretrained(
+                folder,
+                dtype=torch.bfloat16 if on_gpu else torch.float32,
+                use_safetensors=True,
+                **_LOADING,
+            )
+        except Exception as error:  # These libraries share no class of errors.
+            cause = " ".join(str(error).split())[:200]
+            raise UserError(
+                f"Cannot load the writer {name} ({cause}). Name a model like T5."
+            ) from None
+        # The instruction comes last, so a passage that is too long loses its opening instead.
+        self._tokenizer.truncation_side = "left"
+        self._sampler = (
+            _Int8Sampler(folder, model, self._tokenizer)
+            if int8
+            else _TorchSampler(model.to("cuda" if on_gpu else "cpu"), self._tokenizer)
         )
-        self._batch_pieces = 450_000 if self.on_gpu else 10_000
 
     def write(self, passages: Sequence[str], count: int, seed: int) -> list[list[str]]:
         """Up to `count` different questions for each passage."""
-        torch.manual_seed(seed)
-        prompts = [prompt(passage) for passage in passages]
+        prompts = [f"{passage}\n\nGenerate a question about this passage." for passage in passages]
         ids = self._tokenizer(prompts, truncation=True, max_length=_LONGEST_PROMPT).input_ids
-        waiting = sorted(range(len(ids)), key=lambda number: -len(ids[number]))
-        questions: list[list[str]] = [[] for _ in passages]
-        while waiting:
-            size = max(1, self._batch_pieces // (count * max(100, len(ids[waiting[0]]))))
-            batch, waiting = waiting[:size], waiting[size:]
-            texts = self._sample([ids[number] for number in batch], count)
-            for row, number in enumerate(batch):
-                questions[number] = _distinct_questions(texts[row * count : (row + 1) * count])
-        return questions
+        order = sorted(range(len(ids)), key=lambda number: -len(ids[number]))
+        samples = self._sampler.sample([ids[number] for number in order], count, seed)
+        by_number = dict(zip(order, samples, strict=True))
+        return [self._distinct_questions(by_number[number]) for number in range(len(ids))]
 
-    @torch.inference_mode()
-    def _sample(self, ids: list[list[int]], count: int) -> list[str]:
-        inputs = self._tokenizer.pad({"input_ids": ids}, return_tensors="pt")
-        outputs = self._model.generate(
-            **inputs.to(self._model.device),
-            num_return_sequences=count,
-            max_new_tokens=_LONGEST_OUTPUT,
-            **_SAMPLING,
-        )
+    def _distinct_questions(self, samples: Ids) -> list[str]:
         unknown = self._tokenizer.unk_token_id  # Such a piece would leave a hole in the question.
-        rows: list[list[int]] = [[] if unknown in row else row for row in outputs.tolist()]
-        return self._tokenizer.backend_tokenizer.decode_batch(rows, skip_special_tokens=True)
+        whole = [ids for ids in samples if unknown not in ids]
+        texts = self._tokenizer.backend_tokenizer.decode_batch(whole, skip_special_tokens=True)
+        questions = (x for x in map(str.strip, texts) if x.endswith("?") and " " in x)
+        return list({question.lower(): question for question in questions}.values())
 
 
-def _distinct_questions(texts: Sequence[str]) -> list[str]:
-    questions = (text.rpartition(QUESTION_MARK)[2].strip() for text in texts)
-    return list({x.lower(): x for x in questions if x.endswith("?") and " " in x}.values())
+class _TorchSampler:
+    def __init__(self, model: Any, tokenizer: Any) -> None:
+        self._model, self._tokenizer = model, tokenizer
+        self._batch_pieces = 450_000 if model.device.type == "cuda" else 10_000
+
+    def sample(self, prompts: Ids, count: int, seed: int) -> Iterator[Ids]:
+        """The samples for each prompt. The longest prompt comes first."""
+        torch.manual_seed(seed)
+        while prompts:
+            size = max(1, self._batch_pieces // (count * max(100, len(prompts[0]))))
+            inputs = self._tokenizer.pad({"input_ids": prompts[:size]}, return_tensors="pt")
+            rows = self._model.generate(
+                **inputs.to(self._model.device),
+                num_return_sequences=count,
+                max_new_tokens=_LONGEST_OUTPUT,
+                do_sample=True,
+                top_k=_TOP_K,
+                temperature=_TEMPERATURE,
+                num_beams=1,
+            ).tolist()
+            yield from (rows[first : first + count] for first in range(0, len(rows), count))
+            prompts = prompts[size:]
+
+
+class _Int8Sampler:
+    """Runs the model in CTranslate2."""
+
+    def __init__(self, folder: Path, model: Any, tokenizer: Any) -> None:
+        from ctranslate2.converters import TransformersConverter
+
+        # The converter is handed what is loaded already, since it would also open a pickle.
+        converter = TransformersConverter(str(folder))
+        converter.load_model = lambda *_, **__: model
+        converter.load_tokenizer = lambda *_, **__: tokenizer
+        self._tokenizer = tokenizer
+        with tempfile.TemporaryDirectory() as converted:
+            try:
+                converter.convert(converted, quantization="int8", force=True)
+            except ValueError:
+                raise UserError(
+                    f"CTranslate2 cannot run a model of the kind {model.config.model_type!r}. "
+                    f"Turn {option('int8')} off, or name a model like T5."
+                ) from None
+            self._files = {file.name: file.read_bytes() for file in Path(converted).iterdir()}
+
+    def sample(self, prompts: Ids, count: int, seed: int) -> Iterator[Ids]:
+        import ctranslate2
+
+        # A translator takes the seed only once, so each call has one of its own.
+        ctranslate2.set_random_seed(seed)
+        translator = ctranslate2.Translator(
+            "writer", compute_type="int8", intra_threads=runtime.usable_cores(), files=self._files
+        )
+        results = translator.translate_batch(
+            list(map(self._tokenizer.convert_ids_to_tokens, prompts)),
+            max_batch_size=16,
+            num_hypotheses=count,
+            max_decoding_length=_LONGEST_OUTPUT,
+            sampling_topk=_TOP_K,
+            sampling_temperature=_TEMPERATURE,
+            beam_size=1,
+        )
+        return (list(map(self._tokenizer.convert_tokens_to_ids, x.hypotheses)) for x in results)

@@ -1,9 +1,9 @@
 """The work behind `spanreader write-questions`: write, label, add near misses, and label those."""
 
+import dataclasses
 import functools
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _SURE = 0.8  # A question gets a near miss if the teacher gives its answer this share.
-_PIECE_ON_A_CPU, _PIECE_ON_A_GPU = 16, 1024  # A piece's passages are kept as soon as they are done.
+_PIECE_ON_A_CPU, _PIECE_ON_A_GPU = 32, 1024  # A piece's passages are kept as soon as they are done.
 
 
 class Source(NamedTuple):
@@ -44,17 +44,18 @@ class Source(NamedTuple):
     questions: Sequence[str] = ()  # A data file has these already. They are labelled too.
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Recipe:
     writer: str = setting(
         "hf://google/flan-t5-small", "Models", "The hub model or folder that writes questions."
     )
     teacher: str = setting(
-        "hf://deepset/roberta-base-squad2", "Models", "The reader that labels them."
+        "hf://deepset/tinyroberta-squad2", "Models", "The reader that labels them."
     )
     questions_per_passage: int = setting(
         6, "Models", "How many the writer tries for each passage.", least=0, below=100
     )
+    int8: bool = setting(True, "Models", "On a CPU, run both models with 8-bit weights.")
     seed: int = setting(0, "Models", "Decides what is sampled.", least=0, below=2**31)
 
     def __post_init__(self) -> None:
@@ -74,10 +75,11 @@ def write_questions(
     with requiring_extra("transformers", "Writing questions"):
         import torch
 
-    labelling = _Labelling(recipe, sources)
-    size = _PIECE_ON_A_GPU if torch.cuda.is_available() else _PIECE_ON_A_CPU
+    on_gpu = torch.cuda.is_available()
+    recipe = dataclasses.replace(recipe, int8=recipe.int8 and not on_gpu)
+    labelling, size = _Labelling(recipe, sources), _PIECE_ON_A_GPU if on_gpu else _PIECE_ON_A_CPU
     key: list[object] = [reader_digest(recipe.writer), teacher_digest(recipe.teacher)]
-    key += [recipe.questions_per_passage, recipe.seed]
+    key += [recipe.questions_per_passage, recipe.int8, recipe.seed]
     rows: list[LabelledPassage] = []
     with tqdm(total=len(sources), desc="Writing questions", unit="passage", disable=None) as bar:
         for first in range(0, len(sources), size):
@@ -110,11 +112,11 @@ class _Labelling:
         with requiring_extra("transformers", "Writing questions"):
             from spanreader.training.questions.writer import QuestionWriter
 
-        return QuestionWriter(self._recipe.writer)
+            return QuestionWriter(self._recipe.writer, self._recipe.int8)
 
     @functools.cached_property
     def _teacher(self) -> Reader:
-        return load_teacher(self._recipe.teacher)
+        return load_teacher(self._recipe.teacher, self._recipe.int8)
 
     @functools.cached_property
     def _near_misses(self) -> NearMisses:

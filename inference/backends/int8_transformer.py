@@ -1,9 +1,11 @@
-"""The peer at its fastest: exported to ONNX Runtime, with fused layers and int8 weights."""
+"""A transformer at its fastest on a CPU: in ONNX Runtime, with fused layers and int8 weights."""
 
+import contextlib
 import inspect
 import logging
 import tempfile
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +20,7 @@ from spanreader.inference.backends.base import LOGITS
 from spanreader.inference.backends.transformer import TransformerNetwork
 
 
-class OnnxTransformer(TransformerNetwork):
+class Int8Transformer(TransformerNetwork):
     session: onnxruntime.InferenceSession | None = None
 
     def __init__(self, name: str, threads: int | None = None) -> None:
@@ -31,14 +33,12 @@ class OnnxTransformer(TransformerNetwork):
         return np.stack(self.session.run(LOGITS, {x: inputs[x].astype(kinds[x]) for x in kinds}), 1)
 
     def _exported(self, example: dict[str, np.ndarray]) -> onnxruntime.InferenceSession:
-        logging.disable(logging.WARNING)  # This is a contender's own process.
-        warnings.simplefilter("ignore")
         self.model.set_attn_implementation("eager")
         # DistilBERT takes no token types, though its tokenizer makes them.
         names = [x for x in inspect.signature(self.model.forward).parameters if x in example]
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = self._cores
-        with tempfile.TemporaryDirectory() as folder:
+        with _quietly(), tempfile.TemporaryDirectory() as folder:
             plain, int8 = str(Path(folder, "plain.onnx")), str(Path(folder, "int8.onnx"))
             torch.onnx.export(
                 self.model.cpu().float(),
@@ -54,3 +54,17 @@ class OnnxTransformer(TransformerNetwork):
             products = ["MatMul", "Attention"]
             quantize_dynamic(plain, int8, products, True, True, extra_options=floats)
             return onnxruntime.InferenceSession(int8, options, ["CPUExecutionProvider"])
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter and the quantizer both warn of things that do not apply here."""
+    root = logging.getLogger()
+    handlers, disabled = root.handlers[:], root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(disabled)
+        root.handlers[:] = handlers  # The quantizer logs through the root, which adds a handler.
