@@ -37,6 +37,7 @@ class Workers(contextlib.AbstractContextManager):
     def __init__(self, threads: int) -> None:
         self._threads = threads
         self._pools: dict[Future[Outcome], Any] = {}  # by the last job of each
+        self._earlier_threads = set(threading.enumerate())
 
     def start(self, job: Job) -> Future[Outcome]:
         idle = next((x for x in self._pools if x.done() and not x.exception()), None)
@@ -59,6 +60,10 @@ class Workers(contextlib.AbstractContextManager):
     def __exit__(self, *_: object) -> None:
         for pool in self._pools.values():
             pool.shutdown(kill_workers=True)  # a run resumes from its last checkpoint
+        # A queue's thread frees its semaphores. Cut off by the exit, it would be said to leak them.
+        for thread in set(threading.enumerate()) - self._earlier_threads:
+            if thread.name == "QueueFeederThread":
+                thread.join(timeout=5)
 
 
 def outcome(future: Future[Outcome]) -> Outcome:
