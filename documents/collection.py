@@ -4,14 +4,13 @@ import itertools
 import logging
 import threading
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path, PurePath, PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
 
 from tqdm import tqdm
 
 from spanreader import runtime
-from spanreader.documents.folder import Entry, File, list_files
+from spanreader.documents.folder import Entry, File, LinkedFiles, list_files
 from spanreader.documents.location import IndexLocation
 from spanreader.documents.passages import Passage
 from spanreader.documents.search.hits import Hit, key_of
@@ -236,7 +235,14 @@ class Collection:
         self._index.refresh()
         known = self._index.snapshot.files
         entries = list(list_files(self.folder, self._location.root))
-        stale = [x for x in entries if x.source not in known or known[x.source].stamp != x.stamp]
+        linked = LinkedFiles(self.folder)
+        stale = [
+            entry
+            for entry in entries
+            if (file := known.get(entry.source)) is None
+            or file.stamp != entry.stamp
+            or linked.differ_from(file.linked)
+        ]
         removed = known.keys() - {entry.source for entry in entries}
         self._files_waiting = len(stale) + len(removed)
         if self._files_waiting or self._index.holds_deleted_text:
@@ -248,15 +254,13 @@ class Collection:
 
     def _changes(self, stale: list[Entry], removed: set[str]) -> Iterator["Change"]:
         with requiring_extra("documents", "Reading documents"):  # slow to import, and seldom needed
-            from spanreader.documents.formats.reading import Document, read_document
+            from spanreader.documents.formats.reading import read_entry
 
         yield from ((source, None, []) for source in removed)
         for entry in tqdm(stale, "Indexing", unit=" files", delay=1, leave=False, disable=None):
-            source, path = entry.source, Path(entry.path)
-            document = Document([], entry.problem) if entry.problem else read_document(path)
-            passages = [replace(each, source=source) for each in document.passages]
+            file, passages = read_entry(entry, self.folder)
             self.files_read += 1
-            yield source, File(source, entry.stamp, len(passages), document.problem), passages
+            yield entry.source, file, passages
 
 
 def existing(folder: PathLike) -> Path:

@@ -2,8 +2,9 @@
 
 import os
 import re
+import stat
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 # Hidden names, Office's lock files, and what Windows and macOS leave in folders.
@@ -28,6 +29,38 @@ class File:
     stamp: str
     passages: int
     problem: str | None  # why it, or a part of it, is not indexed
+    linked: dict[str, str] = field(default_factory=dict, hash=False)  # `LinkedFiles.stamps`
+
+
+class LinkedFiles:
+    """Opens the files that one document refers to, such as a page's style sheets.
+
+    As in `list_files`, nothing outside the folder is opened, and no symbolic link is followed.
+    """
+
+    def __init__(self, root: Path) -> None:
+        self._root = (root.parent if root.is_file() else root).resolve()
+        self.stamps: dict[str, str] = {}  # of each file that was asked for, empty if it is missing
+
+    def read(self, name: str, most_bytes: int) -> bytes:
+        """`name` is a path below the folder. A file that cannot be had is empty."""
+        self.stamps[name] = self._stamp(name)
+        if not self.stamps[name] or not os.access(self._root / name, os.R_OK):
+            return b""
+        with open(self._root / name, "rb") as file:
+            return file.read(most_bytes)
+
+    def differ_from(self, stamps: dict[str, str]) -> bool:
+        return any(self._stamp(name) != stamp for name, stamp in stamps.items())
+
+    def _stamp(self, name: str) -> str:
+        path = self._root / name
+        try:
+            status = path.stat()
+        except (OSError, ValueError):
+            return ""
+        is_inside = path.resolve() == path and path.is_relative_to(self._root)
+        return _stamp(status) if is_inside and stat.S_ISREG(status.st_mode) else ""
 
 
 def list_files(root: Path, index: Path | None = None) -> Iterator[Entry]:

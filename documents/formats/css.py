@@ -1,9 +1,12 @@
-"""Finds the elements that an HTML page's own styles hide, strike through or make bold."""
+"""Finds the elements that an HTML page's styles hide, strike through or make bold."""
 
 import contextlib
+import functools
+import itertools
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+from urllib.parse import quote, unquote, urljoin, urlsplit
 
 import tinycss2
 from selectolax.lexbor import LexborHTMLParser, SelectolaxError
@@ -16,12 +19,29 @@ _HIDING = {
 }
 _BOLD = {"font-weight": "bold|bolder|[6-9]00"}
 _MOST_RULES = 2_000  # Each rule is a pass over the page.
+_MOST_SHEETS = 50
+# A page is read as a wide screen shows it.
+_SHOWN_MEDIUM = re.compile(r"(?:only|all|screen|and|\s|\(\s*min-width:[^)]*\))*", re.IGNORECASE)
+_OPENED_BY_A_CLICK = "[role=tabpanel], .tab-pane, .collapse"
+
+Declarations = list[tuple[str, str, bool]]
+Rule = tuple[str, Declarations]  # with its selector
 
 
-def hidden_and_bold(tree: LexborHTMLParser) -> tuple[set[int], set[int]]:
-    """The `mem_id`s of such elements. Style sheets in other files are not read."""
+class StyleSheets(NamedTuple):
+    """Where a page's links lead."""
+
+    page: str  # the page's path below the folder
+    read: Callable[[str], bytes]  # takes another such path
+
+
+NO_SHEETS = StyleSheets("", lambda name: b"")
+
+
+def hidden_and_bold(tree: LexborHTMLParser, sheets: StyleSheets) -> tuple[set[int], set[int]]:
+    """The `mem_id`s of such elements."""
     winners: dict[tuple[int, str], tuple[tuple[int, ...], str]] = {}
-    for element, specificity, declarations in _styled_elements(tree):
+    for element, specificity, declarations in _styled_elements(tree, sheets):
         for name, value, is_important in declarations:
             rank = (is_important, *specificity)
             if rank >= winners.get((element, name), ((), ""))[0]:
@@ -34,22 +54,15 @@ def hidden_and_bold(tree: LexborHTMLParser) -> tuple[set[int], set[int]]:
             if name in values and re.fullmatch(values[name], value)
         }
 
-    return having(_HIDING), having(_BOLD)
+    # A closed tab or fold is still part of what the page says.
+    folded = {node.mem_id for node in tree.css(_OPENED_BY_A_CLICK)}
+    return having(_HIDING) - folded, having(_BOLD)
 
 
-Declarations = list[tuple[str, str, bool]]
-
-
-def _styled_elements(tree: LexborHTMLParser) -> Iterator[tuple[int, tuple[int, ...], Declarations]]:
-    rules = [
-        (selector, declarations)
-        for sheet in tree.css("style:not([media=print]):not(noscript *)")
-        for rule in tinycss2.parse_stylesheet(sheet.text())
-        if rule.type == "qualified-rule" and (declarations := _declarations(rule.content))
-        for selector in re.split(r",(?![^(]*\))", tinycss2.serialize(rule.prelude))
-        if not re.search(r"::|:(before|after|first-l)", selector)
-    ]
-    for selector, declarations in rules[:_MOST_RULES]:
+def _styled_elements(
+    tree: LexborHTMLParser, sheets: StyleSheets
+) -> Iterator[tuple[int, tuple[int, ...], Declarations]]:
+    for selector, declarations in itertools.islice(_page_rules(tree, sheets), _MOST_RULES):
         specificity = 0, selector.count("#"), len(re.findall(r"[.:\[]", selector))
         with contextlib.suppress(SelectolaxError):  # Browsers too pass over what they cannot parse.
             for node in tree.css(selector.strip() or "none"):
@@ -59,6 +72,66 @@ def _styled_elements(tree: LexborHTMLParser) -> Iterator[tuple[int, tuple[int, .
         if (style := node.attributes.get("style") or "") not in parsed:
             parsed[style] = _declarations(style)
         yield node.mem_id, (1,), parsed[style]
+
+
+def _page_rules(tree: LexborHTMLParser, sheets: StyleSheets) -> Iterator[Rule]:
+    """Those of its own styles and of the sheets that it links to, in the cascade's order."""
+    opened: set[str] = set()
+
+    def expanded(parts: Iterable[Rule | str], base: str) -> Iterator[Rule]:
+        for part in parts:
+            if not isinstance(part, str):
+                yield part
+            elif (name := _path_of(part, base)) and name not in opened:
+                opened.add(name)
+                if len(opened) <= _MOST_SHEETS:
+                    yield from expanded(_parsed(sheets.read(name)), name)
+
+    for node in tree.css("style, link[rel~=stylesheet i]:not([rel~=alternate i], [disabled])"):
+        in_noscript = node.parent and node.parent.tag == "noscript"
+        if _applies(node.attributes.get("media") or "") and not in_noscript:
+            link = [node.attributes.get("href") or ""]
+            yield from expanded(link if node.tag == "link" else _parsed(node.text()), sheets.page)
+
+
+def _path_of(link: str, base: str) -> str | None:
+    """Below the folder. An address on the web has none, and is never fetched."""
+    if not link or re.match(r"\s*(\w+:|//)", link):
+        return None
+    return unquote(urlsplit(urljoin(f"file:///{quote(base)}", link.strip())).path).lstrip("/")
+
+
+def _applies(media: str) -> bool:
+    return any(map(_SHOWN_MEDIUM.fullmatch, media.split(",")))
+
+
+@functools.lru_cache(_MOST_SHEETS)  # A manual's pages share their sheets.
+def _parsed(sheet: str | bytes) -> list[Rule | str]:
+    """Its rules, and the link of each sheet that it imports."""
+    if isinstance(sheet, bytes):
+        return list(_parts(tinycss2.parse_stylesheet_bytes(sheet)[0]))
+    return list(_parts(tinycss2.parse_stylesheet(sheet)))
+
+
+def _parts(rules: Iterable[Any]) -> Iterator[Rule | str]:
+    for rule in rules:
+        if rule.type not in ("qualified-rule", "at-rule"):
+            continue
+        prelude = tinycss2.serialize(rule.prelude)
+        if rule.type == "qualified-rule":
+            declarations = _declarations(rule.content)
+            for selector in re.split(r",(?![^(]*\))", prelude) if declarations else ():
+                if not re.search(r"::|:(before|after|first-l)", selector):
+                    yield selector, declarations
+        elif rule.lower_at_keyword == "import":
+            found = re.fullmatch(r"""\s*(?:url\()?["']?([^"')]+)["']?\)?(.*)""", prelude, re.S)
+            if found and _applies(found[2]):
+                yield found[1]
+        elif rule.content and (
+            rule.lower_at_keyword == "layer"
+            or (rule.lower_at_keyword == "media" and _applies(prelude))
+        ):
+            yield from _parts(tinycss2.parse_rule_list(rule.content))
 
 
 def _declarations(source: Any) -> Declarations:

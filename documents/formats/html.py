@@ -8,7 +8,7 @@ from dataclasses import replace
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 from w3lib.encoding import html_to_unicode
 
-from spanreader.documents.formats.css import hidden_and_bold
+from spanreader.documents.formats.css import NO_SHEETS, StyleSheets, hidden_and_bold
 from spanreader.documents.formats.tables import Cell, check_cell_count, table_blocks
 from spanreader.documents.formats.text import (
     LEVEL,
@@ -46,20 +46,20 @@ _SHORTEST_CONTENTS = 3  # This many links to sections in a row are a table of co
 _LONGEST_TERM = 200
 
 
-def read(content: bytes) -> Document:
+def read(content: bytes, sheets: StyleSheets = NO_SHEETS) -> Document:
     _, html = html_to_unicode(None, content)
-    passages = passages_of(html_blocks(html))
+    passages = passages_of(html_blocks(html, sheets=sheets))
     is_garbled = "\ufffd".encode() not in content and any("\ufffd" in x.text for x in passages)
     problem = "Some letters are not in its declared encoding. Save it again as UTF-8."
     return Document(passages, problem if is_garbled else None)
 
 
-def html_blocks(html: str, has_lines: bool = False) -> list[Block]:
+def html_blocks(html: str, has_lines: bool = False, sheets: StyleSheets = NO_SHEETS) -> list[Block]:
     """`has_lines` says that each element's `data-line` is its line in a Markdown source."""
     tree = LexborHTMLParser(html)
     if tree.body is None:
         return []
-    hidden, bold = hidden_and_bold(tree)
+    hidden, bold = hidden_and_bold(tree, sheets)
     hidden |= {node.mem_id for node in tree.css(f"{_UNSEEN}, {_NAVIGATION}")}
     bold |= {node.mem_id for node in tree.css("b, strong")}
     walk = _Walk(hidden, bold, has_lines)

@@ -1,5 +1,6 @@
 """Reads a file or a folder into passages, choosing each file's format by its name."""
 
+import functools
 import gzip
 import logging
 import re
@@ -8,8 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from spanreader.documents.folder import list_files
+from spanreader.documents.folder import Entry, File, LinkedFiles, list_files
 from spanreader.documents.formats import csv, html, markdown, pdf, plain, word
+from spanreader.documents.formats.css import NO_SHEETS, StyleSheets
 from spanreader.documents.formats.text import TEXT_BYTES, check_size
 from spanreader.documents.passages import Document, Passage
 from spanreader.errors import UserError
@@ -28,10 +30,11 @@ class Format(NamedTuple):
 
 
 PLAIN_TEXT = Format("text", (".txt", ".text", ".rst", ""), plain.read)
+HTML = Format("HTML", (".html", ".htm", ".xhtml"), html.read)
 FORMATS = (  # After changing these, raise READING_VERSION, so that indexes are built again.
     PLAIN_TEXT,
     Format("Markdown", (".md", ".markdown"), markdown.read),
-    Format("HTML", (".html", ".htm", ".xhtml"), html.read),
+    HTML,
     Format("CSV", (".csv", ".tsv"), csv.read),
     Format("PDF", (".pdf",), pdf.read, FILE_BYTES),
     Format("Word (.docx)", (".docx",), word.read, FILE_BYTES),
@@ -46,12 +49,19 @@ _PLAIN_TEXT_NAME = re.compile(
 def read_folder(folder: PathLike) -> Iterator[Passage]:
     """The passages of every file that can be read, as an index would hold them."""
     for entry in list_files(Path(folder)):
-        if not entry.problem:
-            for passage in read_document(Path(entry.path)).passages:
-                yield replace(passage, source=entry.source)
+        yield from read_entry(entry, Path(folder))[1]
 
 
-def read_document(path: Path) -> Document:
+def read_entry(entry: Entry, root: Path) -> tuple[File, list[Passage]]:
+    linked = LinkedFiles(root)
+    sheets = StyleSheets(entry.source, lambda name: linked.read(name, TEXT_BYTES))
+    path = Path(entry.path)
+    document = Document([], entry.problem) if entry.problem else read_document(path, sheets)
+    passages = [replace(each, source=entry.source) for each in document.passages]
+    return File(entry.source, entry.stamp, len(passages), document.problem, linked.stamps), passages
+
+
+def read_document(path: Path, sheets: StyleSheets = NO_SHEETS) -> Document:
     """Never fails, because one bad file must not keep the others from being searched."""
     is_packed = path.suffix.lower() == ".gz"
     if (format := _format_of(path.with_suffix("") if is_packed else path)) is None:
@@ -62,7 +72,8 @@ def read_document(path: Path) -> Document:
         with gzip.open(path) if is_packed else path.open("rb") as file:
             content = file.read(format.most_bytes + 1 if is_packed else -1)
         check_size(len(content), format.most_bytes, "Unpacked, it")
-        document = format.read(content) if content else Document([])
+        read = functools.partial(html.read, sheets=sheets) if format is HTML else format.read
+        document = read(content) if content else Document([])
     except UserError as error:
         return Document([], str(error))
     except PermissionError:

@@ -125,3 +125,18 @@ def test_what_is_left_out_is_named_on_every_opening(folder, tmp_path, warnings):
         assert skipped == ["appliances/loop", "broken.pdf", "out.txt", "pipe.txt"]
         assert all(name in warnings.text for name in skipped)
         assert sources(documents, FERRY) == set()
+
+
+def test_a_page_is_read_again_when_its_style_sheet_comes_changes_or_goes(tmp_path):
+    (folder := tmp_path / "site").mkdir()
+    page = "<link rel=stylesheet href=a.css><p>The pool is <i>not</i> open."
+    (folder / "a.html").write_text(page)
+
+    def text():
+        return opened(folder).hits("pool")[0].passage.text
+
+    assert "not" in text()
+    (folder / "a.css").write_text("i { display: none }")
+    assert "not" not in text() and opened(folder).files_read == 0
+    (folder / "a.css").unlink()
+    assert "not" in text()

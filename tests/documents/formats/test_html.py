@@ -3,6 +3,7 @@
 import pytest
 
 from spanreader.documents.formats import tables
+from spanreader.documents.formats.reading import read_folder
 from tests.documents.formats.helpers import FERRY, ROWS, headed, read, texts
 
 
@@ -125,3 +126,35 @@ def test_merged_cells_cannot_make_a_table_endless(html, monkeypatch):
     monkeypatch.setattr(tables, "MOST_CELLS", 10_000)
     rows = "<tr><td colspan=100 rowspan=0>a<td>b" * 1000
     assert "limit of 10,000 cells" in html(f"<table>{rows}").problem
+
+
+@pytest.mark.parametrize(
+    ("sheet", "is_hidden"),
+    [
+        (".old { display: none }", True),
+        ('@import url("more/b.css");', True),
+        ("@import 'more/b.css' print;", False),
+        ('@import "my%20look.css";', False),
+        ("@media screen { .old { text-decoration: line-through } }", True),
+        ("@media print, (max-width: 600px) { .old { display: none } }", False),
+        (".old { display: none } @media (min-width: 600px) { .old { display: inline } }", False),
+        ("@import '../../outside.css'; @import 'link.css'; @import '//a/more/b.css';", False),
+    ],
+)
+def test_a_linked_style_sheet_hides_text_as_in_a_browser(tmp_path, sheet, is_hidden):
+    (styles := tmp_path / "site/styles/more").mkdir(parents=True)
+    for hiding in (tmp_path / "outside.css", styles / "b.css"):
+        hiding.write_text("\ufeff.old { display: none }")
+    (styles.parent / "link.css").symlink_to(tmp_path / "outside.css")
+    (styles.parent / "my look.css").write_text(sheet)
+    (page := tmp_path / "site/a.html").write_text(
+        "<link rel=Stylesheet href='styles/my%20look.css?v=2'><p>It is <i class=old>not</i> open."
+    )
+    for given in (page.parent, page):
+        (passage,) = read_folder(given)
+        assert passage.text == ("It is open." if is_hidden else "It is not open.")
+
+
+def test_a_closed_tab_is_read(html):
+    page = "<style>div { display: none }</style><div role=tabpanel>Open.</div><div>Shut.</div>"
+    assert texts(html(page)) == ["Open."]
