@@ -146,3 +146,13 @@ def test_a_transformer_joins_an_ensemble_but_has_no_attention_map(folder):
     assert not reader.has_attention
     with pytest.raises(UserError, match="does not apply to a transformer"):
         reader.attention("Who?", "It left")
+
+
+@pytest.mark.slow
+def test_a_teacher_in_int8_gives_nearly_the_same_labels(folder):
+    from spanreader.training.teacher import load_teacher, soft_labels
+
+    pairs = [("Who?", "It left Bergen"), ("Who left?", "It left the Oslo " * 3)]
+    exact, rounded = (soft_labels(load_teacher(str(folder), x), pairs) for x in (False, True))
+    assert [label[0][:2] for label in rounded] == [label[0][:2] for label in exact]
+    assert [x[0][2] for x in rounded] == pytest.approx([x[0][2] for x in exact], abs=0.1)

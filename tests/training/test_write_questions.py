@@ -15,7 +15,7 @@ from tests.helpers import SAMPLE
 
 transformers = pytest.importorskip("transformers")
 
-WORDS = "<pad> </s> <unk> question: What is ?".split()
+WORDS = "<pad> </s> <unk> What is ?".split()
 ASKED = ["When was the first ferry built?", "Who sank it?", "What is it called?", "Year?", "Why?"]
 
 
@@ -32,7 +32,7 @@ def writer_folder(tmp_path_factory):
     transformers.PreTrainedTokenizerFast(tokenizer_object=backend, **special).save_pretrained(
         folder
     )
-    sizes = dict(d_model=8, d_kv=4, d_ff=8, num_layers=1, num_heads=1, decoder_start_token_id=0)
+    sizes = dict(d_model=8, d_kv=4, d_ff=8, num_layers=1, num_heads=2, decoder_start_token_id=0)
     torch.manual_seed(0)
     model = transformers.T5ForConditionalGeneration(
         transformers.T5Config(vocab_size=len(WORDS), **sizes)
@@ -42,15 +42,16 @@ def writer_folder(tmp_path_factory):
     return folder
 
 
-def test_the_writer_keeps_only_whole_and_different_questions(writer_folder):
+@pytest.mark.parametrize("int8", [False, True])
+def test_the_writer_keeps_only_whole_and_different_questions(writer_folder, int8):
     from spanreader.training.questions.writer import QuestionWriter
 
-    writer, passages = QuestionWriter(str(writer_folder)), ["What is", "is " * 600]
+    writer, passages = QuestionWriter(str(writer_folder), int8), ["What is", "is " * 600]
     written = writer.write(passages, 90, seed=0)
     assert written == writer.write(passages, 90, seed=0) != writer.write(passages, 90, seed=1)
     for questions in written:
         assert 0 < len(questions) == len(set(questions))
-        assert all(x.endswith("?") and "question:" not in x for x in questions)
+        assert all(x.endswith("?") and "<unk>" not in x for x in questions)
 
 
 class Teacher:
@@ -78,7 +79,7 @@ def written(monkeypatch):
 
     given = []
     monkeypatch.setattr(QuestionWriter, "write", write)
-    monkeypatch.setattr(writing, "load_teacher", lambda name: Teacher())
+    monkeypatch.setattr(writing, "load_teacher", lambda name, int8: Teacher())
     monkeypatch.setattr(writing, "_PIECE_ON_A_CPU", 1)
     return given
 

@@ -120,7 +120,7 @@ class _Int8Sampler:
             max_batch_size=16,
             num_hypotheses=count,
             max_decoding_length=_LONGEST_OUTPUT,
-            sampling_topk=_TOP_K,
+            sampling_topk=min(_TOP_K, len(self._tokenizer)),
             sampling_temperature=_TEMPERATURE,
             beam_size=1,
         )
