@@ -214,6 +214,30 @@ def test_old_weights_are_never_scored_through_an_edited_layer(folder):
         run_study(study, results_dir=folder / "afresh")
 
 
+@pytest.mark.parametrize("source", ["train_file", "init_from", "columns", "data_file"])
+def test_a_record_is_neither_current_nor_replaced_once_a_source_differs(folder, source):
+    readers, study = ROOT / "tests/released/format-1/readers", folder / "mine.toml"
+    shutil.copy(readers / "baseline.npz", folder / "start.npz")
+    text = 'train_file = "train.json"\ndata_file = "dev.json"\n[one]\ninit_from = "start.npz"\n'
+    study.write_text(text := text + 'glove = "vectors.txt"\nsteps = 1\nevaluations = 1\n')
+    run_study(study)
+    record = snapshot(folder / "results/mine/one")
+    if source == "data_file":
+        run_study(study, data_file=folder / "train.json")
+        assert snapshot(folder / "results/mine/one") == record
+        return
+    if source == "columns":
+        study.write_text(text + 'columns = { passage = "context" }')
+    elif source == "init_from":
+        shutil.copy(folder / "runs/mine/one/reader.npz", folder / "start.npz")
+    else:
+        shutil.copy(folder / "dev.json", folder / "train.json")
+    with pytest.raises(UserError, match="holds no records"):
+        study_results(experiments=study)
+    with pytest.raises(UserError, match=f"begun with another {source}"):
+        run_study(study)
+
+
 def test_a_records_cores_are_those_that_trained_and_not_those_that_scored(folder):
     def cores(threads, results, steps):
         study = folder / "mine.toml"
