@@ -44,15 +44,16 @@ class Calibration(NamedTuple):
         for _ in range(1000):
             errors = np.array(right) - _sigmoid(features @ weights)
             weights += step @ (features.T @ errors + _PRIOR_WEIGHT * (_PRIOR - weights))
-        span, passage, bias = weights.tolist()
-        return cls(span, passage, bias, _best_threshold(_sigmoid(features @ weights), right))
+        return cls(*weights.tolist())
 
-
-def _best_threshold(confidences: np.ndarray, right: Sequence[bool]) -> float:
-    """The one that shows the most right answers less wrong ones. Of equals, that nearest 0.5."""
-    thresholds = np.array(sorted(range(5, 100, 5), key=lambda x: abs(x - 50))) / 100
-    gains = (confidences >= thresholds[:, None]) @ np.where(right, 1, -1)
-    return float(thresholds[gains.argmax()])
+    def with_best_threshold(
+        self, scores: Sequence[float], logits: Sequence[float], right: Sequence[bool]
+    ) -> "Calibration":
+        """It shows the most right answers less wrong ones. Of equals, it is nearest to 0.5."""
+        confidences = _sigmoid(_features(np.array(scores), np.array(logits)) @ self[:3])
+        thresholds = np.array(sorted(range(5, 100, 5), key=lambda x: abs(x - 50))) / 100
+        gains = (confidences >= thresholds[:, None]) @ np.where(right, 1, -1)
+        return self._replace(threshold=float(thresholds[gains.argmax()]))
 
 
 def _features(score: Any, logit: Any) -> np.ndarray:

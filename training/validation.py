@@ -1,7 +1,7 @@
 """Scores a model during training, and calibrates its confidence."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -9,9 +9,14 @@ from spanreader.evaluation.metrics import score_answer
 from spanreader.evaluation.scoring import score_texts
 from spanreader.inference.calibration import RIGHT_F1, Calibration
 from spanreader.inference.network import Network
+from spanreader.inference.text_encoder import Text
 from spanreader.preprocessing.augment.negatives import Negatives
 from spanreader.preprocessing.examples import Example
 from spanreader.preprocessing.text.tokens import TokenTable, covering
+
+# These are shares of the questions that have no answer. Many near misses look answerable, so a
+# confidence that expected many would be too low everywhere else. The threshold is set against them.
+_NEAR_MISSES_FOR_CONFIDENCE, _NEAR_MISSES_FOR_THRESHOLD = 1 / 16, 1 / 2
 
 
 def measure(network: Network, examples: Sequence[Example]) -> dict[str, float]:
@@ -43,7 +48,7 @@ def calibrate(
 ) -> Calibration:
     """Fits to `examples`, and to as many questions whose passage does not answer them.
 
-    Up to half of those are `near_misses`. The rest are asked of a passage that lacks their answer,
+    Some of those are `near_misses`. The rest are asked of a passage that lacks their answer,
     or of the bare answer to another question, as a passage of a few words.
     """
     config, random = network.config, np.random.default_rng(0)
@@ -61,17 +66,27 @@ def calibrate(
         for x, other in zip(examples[::8], examples[::-8], strict=True)
         if other.answers and other.passage != x.passage
     ]
-    absent = [(x.question, x.passage) for x in near_misses[: len(examples) // 2]]
-    absent += [misplaced[n] for n in random.permutation(len(misplaced))]
-    asked = [(x.question, x.passage) for x in examples] + absent[: len(examples)]
-    golds = itertools.chain((x.answers for x in examples), itertools.repeat(()))
-    found = [
-        (reading.best_spans(config.answer_limit)[0], gold)
-        for reading, gold in zip(network.read(asked), golds, strict=False)
-        if reading
-    ]
-    return Calibration.fit(
-        [answer.score for answer, _ in found],
-        [answer.logit for answer, _ in found],
-        [bool(gold) and score_answer(x.text, gold)[1] >= RIGHT_F1 for x, gold in found],
-    )
+    drawn = [misplaced[n] for n in random.permutation(len(misplaced))[: len(examples)]]
+    own = _outcomes(network, [(x.question, x.passage) for x in examples], examples)
+    near = _outcomes(network, [(x.question, x.passage) for x in near_misses[: len(examples) // 2]])
+    elsewhere = _outcomes(network, drawn)
+
+    def mixed(near_miss_share: float) -> Iterator[tuple]:
+        repeated = itertools.islice(itertools.cycle(near), int(near_miss_share * len(examples)))
+        return zip(*own, *[*repeated, *elsewhere][: len(examples)], strict=True)
+
+    calibration = Calibration.fit(*mixed(_NEAR_MISSES_FOR_CONFIDENCE))
+    return calibration.with_best_threshold(*mixed(_NEAR_MISSES_FOR_THRESHOLD))
+
+
+def _outcomes(
+    network: Network, pairs: Sequence[Text], golds: Sequence[Example] = ()
+) -> list[tuple[float, float, bool]]:
+    """The score and the logit of each best span, and whether it is right."""
+    outcomes = []
+    for reading, gold in itertools.zip_longest(network.read(pairs), golds):
+        if reading:
+            best = reading.best_spans(network.config.answer_limit)[0]
+            f1 = score_answer(best.text, gold.answers)[1] if gold and gold.answers else 0
+            outcomes.append((best.score, best.logit, f1 >= RIGHT_F1))
+    return outcomes

@@ -159,7 +159,8 @@ def test_calibration_recovers_the_odds_that_made_the_data():
     scores, present = random.uniform(0.05, 1, 20_000), random.normal(0, 3, 20_000)
     chances = expit(0.7 * np.log(scores) + 1.5 * np.log(expit(present)) + 2)
     logits = present + np.log(scores)
-    fitted = Calibration.fit(scores, logits, random.random(20_000) < chances)
+    outcomes = scores, logits, random.random(20_000) < chances
+    fitted = Calibration.fit(*outcomes).with_best_threshold(*outcomes)
     assert_close(fitted, [0.7, 1.5, 2, 0.5], 0.06)
     assert fitted.confidence(scores[0], logits[0]) == pytest.approx(chances[0], abs=0.02)
 
