@@ -24,6 +24,7 @@ class QuestionWriter:
     def __init__(self, name: str, int8: bool) -> None:
         folder, on_gpu = hub.model_folder(name), torch.cuda.is_available()
         transformers.logging.disable_progress_bar()
+        transformers.logging.set_verbosity_error()  # It warns of FLAN-T5's own settings.
         try:
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **_LOADING)
             model = transformers.AutoModelForSeq2SeqLM.from_pretrained(

@@ -28,10 +28,9 @@ class TorchStep(TrainingStep):
             return self._apply(parts, step, rate), votes
 
     def _differentiate(self, shard: Shard, step: int) -> Sums:
-        drawn = self._seeds(step, shard)
-        seeds = list(zip(self.seed_states, drawn, strict=True))
+        seeds = list(zip(self.seed_states, self._seeds(step, shard), strict=True))
         # Keras leaves dropout that was given no seed to PyTorch's global generator.
-        torch.manual_seed(int(drawn.sum()))
+        torch.manual_seed(hash((self.config.seed, int(step), int(shard.number))) % 2**32)
         shard = keras.tree.map_structure(ops.convert_to_tensor, shard)
         with keras.StatelessScope(seeds, collect_losses=True) as scope:
             loss, statistics = self._loss_and_statistics(shard, scope)
