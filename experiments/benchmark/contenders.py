@@ -54,6 +54,7 @@ def keras_reader(
     network = KerasBackend(model)
 
     def answer() -> float:
+        step.state()  # On JAX the step holds the weights until they are asked for.
         inputs = [workload.padder.inputs([pairs[n] for n in b]) for b in answering_batches(pairs)]
         with ThreadPoolExecutor(1 if stock else parallel_tasks()) as pool:
             list(pool.map(lambda batch: network.run(batch, LOGITS), inputs))
