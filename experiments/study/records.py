@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -45,7 +46,9 @@ def read_record(folder: Path) -> Record:
 
 def stages(record: Record, records: Records) -> list[Record]:
     """The runs that it went on from, in their order, and then itself."""
-    earlier = records.get(record.get("recipe", {}).get("init_from"))
+    start = record.get("recipe", {}).get("init_from", "")
+    # The project keeps some stages' weights, each in a file that is named after its entry.
+    earlier = records.get(re.sub(r"^stages/(.*)\.npz$", r"\1", start))
     return [record] if earlier is None else [*stages(earlier, records), record]
 
 

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from spanreader import Reader, evaluate_reader, fine_tuning_config, train_reader
+from spanreader import Collection, Reader, evaluate_reader, fine_tuning_config, train_reader
 from spanreader.documents.formats.reading import read_folder
 from spanreader.experiments.study.records import load_records
 from spanreader.inference.saved import SHIPPED_FILE, SavedReader, find_reader
@@ -27,7 +27,7 @@ def reader():
 def test_it_is_small_and_is_the_recorded_run():
     assert SHIPPED_FILE.stat().st_size <= 45e6
     config = SavedReader.read("shipped").config
-    assert config == config.replace(**load_records()["fast_reader_final"]["config"])
+    assert config == config.replace(**load_records()["distilled"]["config"])
 
 
 def test_it_answers_ordinary_questions(reader):
@@ -45,9 +45,8 @@ def test_it_takes_careless_typing_and_knows_when_there_is_no_answer(reader):
     assert reader.answer("Who composed Turandot?", PASSAGE, min_confidence=0.2) is None
 
 
-def test_the_next_readers_first_stage_has_learned_to_refuse_near_misses():
+def test_it_has_learned_to_refuse_most_near_misses(reader, tmp_path):
     """The questions were written before this reader was trained."""
-    reader = Reader.load(ROOT / "experiments/stages/fast_reader_documents.npz")
     passages = [passage.text for passage in read_folder(SAMPLE / "documents")]
 
     def is_refused(question):
@@ -55,10 +54,19 @@ def test_the_next_readers_first_stage_has_learned_to_refuse_near_misses():
         return max(ranking[0].confidence for ranking in answers) < reader.threshold
 
     parking, *others = (ROOT / "tests/inference/unanswered_questions.txt").read_text().splitlines()
-    assert is_refused(parking)
     assert sum(map(is_refused, others)) > len(others) / 2
     assert not is_refused("How much is the deposit?")
     assert reader.answer("Who is the CEO of Microsoft?", "Bananas.").confidence < 0.05
+    assert reader.answer("Who owns the ferry?", PASSAGE).confidence < reader.threshold
+
+    documents = Collection(SAMPLE / "documents", tmp_path, reader=reader)
+    assert documents.ask(parking) == []
+    assert sum(not documents.ask(question) for question in others) > len(others) / 2
+
+
+def test_it_answers_from_a_line_below_its_heading(reader):
+    answer = reader.answer("What is the wifi password?", "notes > Wifi password\n\nblue-heron-42")
+    assert answer.text == "blue-heron-42" and answer.confidence > reader.threshold
 
 
 def test_the_scripts_use_it_without_a_run_dir(reader):

@@ -192,11 +192,11 @@ from spanreader import Collection
 from spanreader.documents.formats import reading as formats
 from spanreader.documents.search import index
 
-def read(path, real=formats.read_document):
+def read(path, sheets, real=formats.read_document):
     if path.name == "building.html":
         print(flush=True)
         time.sleep(600)
-    return real(path)
+    return real(path, sheets)
 
 formats.read_document, index._COMMIT_SECONDS = read, 0
 Collection(sys.argv[1], reader=object())
