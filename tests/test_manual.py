@@ -50,7 +50,8 @@ def use_stand_in_models(folder):
 
     class Writer:
         def write(self, passages, count, seed):
-            return [[f"What is {word}?" for word in x.split()[-count:]] for x in passages]
+            examples = read_examples(SAMPLE / "dev.json")
+            return [[x.question for x in examples if x.passage in text] for text in passages]
 
     use_the_sample(folder)
     writer.QuestionWriter = lambda name, int8: Writer()
@@ -66,6 +67,8 @@ def use_short_runs(folder):
         entries = real(file)
         for entry in (x for x in entries.values() if "settings" in x):
             entry.pop("labels", None)
+            if entry.get("init_from") not in entries:  # Stored weights are for the real network.
+                entry.pop("init_from", None)
             entry.update(steps=1, evaluations=1, preset="no_attention", settings={"hidden_size": 4})
         return entries
 

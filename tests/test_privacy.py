@@ -80,7 +80,8 @@ def start(tmp_path, empty_hub):
 
 
 def test_answering_opens_no_connection(start, empty_hub):
-    command = start("predict", "--question=Where from?", "--context=It sails from Bergen.")
+    flags = ["--question=Where does it sail from?", "--context=It sails from Bergen."]
+    command = start("predict", *flags)
     assert command.communicate(timeout=120) == ("Bergen\n", "")
     assert empty_hub.requests == []
 

@@ -164,15 +164,18 @@ def test_much_text_is_read_in_parts_with_progress(monkeypatch, caplog):
 
 
 def test_the_script_reads_whole_articles_without_tensorflow(tmp_path):
-    mill = "The mill was finished in 1892."
-    paragraphs = {mill: [("When was the mill finished?", "1892")], OAK: [("What fell?", "oak")]}
+    mill, oak = "The mill was finished in 1892.", "The oak fell in 1987."
+    paragraphs = {
+        mill: [("When was the mill finished?", "1892")],
+        oak: [("When did the oak fall?", "1987")],
+    }
     file = write_squad(tmp_path / "data.json", {"Mill": paragraphs})
     flags = [f"--data_file={file}", "--whole_articles", f"--report={tmp_path / 'errors.html'}"]
     result = python("-X", "importtime", "evaluate.py", *flags)
     assert json.loads(result.stdout) == {"exact_match": 100, "f1": 100}
     assert "onnxruntime" in result.stderr
     assert " tensorflow\n" not in result.stderr
-    assert json.dumps(f"{mill}\n\n{OAK}") in (tmp_path / "errors.html").read_text()
+    assert json.dumps(f"{mill}\n\n{oak}") in (tmp_path / "errors.html").read_text()
 
 
 def test_answers_that_are_mostly_not_in_their_passages_stop_the_scoring(tmp_path):
