@@ -20,6 +20,9 @@ _HIDING = {
 _BOLD = {"font-weight": "bold|bolder|[6-9]00"}
 _MOST_RULES = 2_000  # Each rule is a pass over the page.
 _MOST_SHEETS = 50
+_SHEETS = """
+    style:not(noscript *), link[rel~=stylesheet i]:not([rel~=alternate i], [disabled], noscript *)
+"""
 # A page is read as a wide screen shows it.
 _SHOWN_MEDIUM = re.compile(r"(?:only|all|screen|and|\s|\(\s*min-width:[^)]*\))*", re.IGNORECASE)
 _OPENED_BY_A_CLICK = "[role=tabpanel], .tab-pane, .collapse"
@@ -87,9 +90,8 @@ def _page_rules(tree: LexborHTMLParser, sheets: StyleSheets) -> Iterator[Rule]:
                 if len(opened) <= _MOST_SHEETS:
                     yield from expanded(_parsed(sheets.read(name)), name)
 
-    for node in tree.css("style, link[rel~=stylesheet i]:not([rel~=alternate i], [disabled])"):
-        in_noscript = node.parent and node.parent.tag == "noscript"
-        if _applies(node.attributes.get("media") or "") and not in_noscript:
+    for node in tree.css(_SHEETS):
+        if _applies(node.attributes.get("media") or ""):
             link = [node.attributes.get("href") or ""]
             yield from expanded(link if node.tag == "link" else _parsed(node.text()), sheets.page)
 
