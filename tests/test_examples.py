@@ -1,6 +1,7 @@
 """The example, the notebook and the README's demo."""
 
 import ast
+import doctest
 import json
 import re
 import runpy
@@ -47,6 +48,10 @@ def test_the_demo_learns_its_sample_and_answers_a_question(tmp_path):
     assert json.loads(outputs["evaluate"])["f1"] > 90
     assert outputs["predict"].endswith("storm\n")
     assert "first working day" in outputs["ask"].splitlines()[0]
+
+
+def test_the_readmes_python_gives_its_output():
+    assert doctest.testfile(str(ROOT / "README.md"), module_relative=False) == (0, 5)
 
 
 def test_links_in_the_docs_lead_somewhere():

@@ -64,6 +64,13 @@ def test_it_has_learned_to_refuse_most_near_misses(reader, tmp_path):
     assert sum(not documents.ask(question) for question in others) > len(others) / 2
 
 
+@pytest.mark.xfail(strict=True, reason="It gives the fee for late rent a confidence of 0.72.")
+def test_it_refuses_the_parking_question_without_the_help_of_search(reader):
+    passages = read_folder(SAMPLE / "documents")
+    answers = reader.answer_batch([("how much is the parking fee", x.text) for x in passages])
+    assert max(ranking[0].confidence for ranking in answers) < reader.threshold
+
+
 def test_it_answers_from_a_line_below_its_heading(reader):
     answer = reader.answer("What is the wifi password?", "notes > Wifi password\n\nblue-heron-42")
     assert answer.text == "blue-heron-42" and answer.confidence > reader.threshold
