@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from spanreader.preprocessing.text.tokens import is_blank
 
 # Raise this whenever the same file would give other passages, so that indexes are built again.
-READING_VERSION = 6
+READING_VERSION = 7
 
 SHORTEST = 200  # A passage with fewer characters takes in the next block.
 LONGEST_LIST = 800  # A list or a piece of code stays with what precedes it up to this length.

@@ -11,6 +11,8 @@ from urllib.parse import quote, unquote, urljoin, urlsplit
 import tinycss2
 from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 
+from spanreader.errors import UserError
+
 # The properties that matter here, with the values that turn them on.
 _HIDING = {
     "display": "none",
@@ -19,7 +21,7 @@ _HIDING = {
 }
 _BOLD = {"font-weight": "bold|bolder|[6-9]00"}
 _MOST_RULES = 2_000  # Each rule is a pass over the page.
-_MOST_SHEETS = 50
+_MOST_SHEETS = 500
 _SHEETS = """
     style:not(noscript *), link[rel~=stylesheet i]:not([rel~=alternate i], [disabled], noscript *)
 """
@@ -28,7 +30,12 @@ _SHOWN_MEDIUM = re.compile(r"(?:only|all|screen|and|\s|\(\s*min-width:[^)]*\))*"
 _OPENED_BY_A_CLICK = "[role=tabpanel], .tab-pane, .collapse"
 
 Declarations = list[tuple[str, str, bool]]
-Rule = tuple[str, Declarations]  # with its selector
+
+
+class Rule(NamedTuple):
+    selector: str
+    classes: frozenset[str]  # It can match only on a page that has all of these.
+    declarations: Declarations
 
 
 class StyleSheets(NamedTuple):
@@ -65,7 +72,16 @@ def hidden_and_bold(tree: LexborHTMLParser, sheets: StyleSheets) -> tuple[set[in
 def _styled_elements(
     tree: LexborHTMLParser, sheets: StyleSheets
 ) -> Iterator[tuple[int, tuple[int, ...], Declarations]]:
-    for selector, declarations in itertools.islice(_page_rules(tree, sheets), _MOST_RULES):
+    # A site's sheets are mostly for its other pages.
+    classes = {
+        name
+        for node in tree.css("[class]")
+        for name in (node.attributes["class"] or "").lower().split()
+    }
+    rules = [rule for rule in _page_rules(tree, sheets) if rule.classes <= classes]
+    if len(rules) > _MOST_RULES:
+        raise _over_the_limit(f"{_MOST_RULES:,} style rules that may hide or stress its text")
+    for selector, _, declarations in rules:
         specificity = 0, selector.count("#"), len(re.findall(r"[.:\[]", selector))
         with contextlib.suppress(SelectolaxError):  # Browsers too pass over what they cannot parse.
             for node in tree.css(selector.strip() or "none"):
@@ -87,13 +103,18 @@ def _page_rules(tree: LexborHTMLParser, sheets: StyleSheets) -> Iterator[Rule]:
                 yield part
             elif (name := _path_of(part, base)) and name not in opened:
                 opened.add(name)
-                if len(opened) <= _MOST_SHEETS:
-                    yield from expanded(_parsed(sheets.read(name)), name)
+                if len(opened) > _MOST_SHEETS:
+                    raise _over_the_limit(f"{_MOST_SHEETS} style sheets")
+                yield from expanded(_parsed(sheets.read(name)), name)
 
     for node in tree.css(_SHEETS):
         if _applies(node.attributes.get("media") or ""):
             link = [node.attributes.get("href") or ""]
             yield from expanded(link if node.tag == "link" else _parsed(node.text()), sheets.page)
+
+
+def _over_the_limit(limit: str) -> UserError:
+    return UserError(f"It is over the limit of {limit}. Print it to a PDF file.")
 
 
 def _path_of(link: str, base: str) -> str | None:
@@ -107,7 +128,7 @@ def _applies(media: str) -> bool:
     return any(map(_SHOWN_MEDIUM.fullmatch, media.split(",")))
 
 
-@functools.lru_cache(_MOST_SHEETS)  # A manual's pages share their sheets.
+@functools.lru_cache(50)  # A manual's pages share their sheets.
 def _parsed(sheet: str | bytes) -> list[Rule | str]:
     """Its rules, and the link of each sheet that it imports."""
     if isinstance(sheet, bytes):
@@ -121,10 +142,8 @@ def _parts(rules: Iterable[Any]) -> Iterator[Rule | str]:
             continue
         prelude = tinycss2.serialize(rule.prelude)
         if rule.type == "qualified-rule":
-            declarations = _declarations(rule.content)
-            for selector in re.split(r",(?![^(]*\))", prelude) if declarations else ():
-                if not re.search(r"::|:(before|after|first-l)", selector):
-                    yield selector, declarations
+            if declarations := _declarations(rule.content):
+                yield from _one_for_each_selector(rule.prelude, declarations)
         elif rule.lower_at_keyword == "import":
             found = re.fullmatch(r"""\s*(?:url\()?["']?([^"')]+)["']?\)?(.*)""", prelude, re.S)
             if found and _applies(found[2]):
@@ -134,6 +153,16 @@ def _parts(rules: Iterable[Any]) -> Iterator[Rule | str]:
             or (rule.lower_at_keyword == "media" and _applies(prelude))
         ):
             yield from _parts(tinycss2.parse_rule_list(rule.content))
+
+
+def _one_for_each_selector(prelude: list[Any], declarations: Declarations) -> Iterator[Rule]:
+    # What stands in brackets is one token, so `:not(.a, .b)` is not split and needs no class.
+    for is_comma, group in itertools.groupby(prelude, lambda token: token == ","):
+        selector = tinycss2.serialize(tokens := list(group))
+        if not is_comma and not re.search(r"::|:(before|after|first-l)", selector):
+            names = (token for before, token in itertools.pairwise(tokens) if before == ".")
+            classes = frozenset(name.value.lower() for name in names if name.type == "ident")
+            yield Rule(selector, classes, declarations)
 
 
 def _declarations(source: Any) -> Declarations:

@@ -155,6 +155,30 @@ def test_a_linked_style_sheet_hides_text_as_in_a_browser(tmp_path, sheet, is_hid
         assert passage.text == ("It is open." if is_hidden else "It is not open.")
 
 
+@pytest.mark.parametrize(
+    "selector", [r".md\:OLD", "b, p .é", "i:not(.new)", ":is(.a, i:not(.b))", "[id]"]
+)
+def test_a_rule_after_thousands_for_other_pages_still_hides(html, selector):
+    others = "".join(f".other-{number} {{ display: none }}" for number in range(2500))
+    style = f"<meta charset=utf-8><style>{others} {selector} {{ display: none }}</style>"
+    assert texts(html(f"{style}<p>It is <i id=a class='md:OLD é'>not</i> open.")) == ["It is open."]
+
+
+@pytest.mark.parametrize(
+    ("style", "most", "limit"),
+    [
+        ("<link rel=stylesheet href={}.css>", 500, "500 style sheets"),
+        ("<style>[id='{}'] {{ display: none }}</style>", 2000, "2,000 style rules"),
+    ],
+)
+def test_a_page_with_more_styles_than_are_read_is_refused(html, style, most, limit):
+    page = "".join(map(style.format, range(most))) + "<p>It is open."
+    assert texts(html(page)) == ["It is open."]
+    refused = html(style.format(most) + page)
+    assert limit in refused.problem
+    assert not refused.passages
+
+
 def test_a_closed_tab_is_read(html):
     page = "<style>div { display: none }</style><div role=tabpanel>Open.</div><div>Shut.</div>"
     assert texts(html(page)) == ["Open."]
