@@ -4,6 +4,7 @@ The model scores word pieces. Its logits are carried over to our own tokens, so 
 made of whole words, and the search is the same as for any other reader.
 """
 
+import contextlib
 import dataclasses
 import math
 import re
@@ -235,18 +236,29 @@ class _Template:
         return inputs, starts
 
 
+@contextlib.contextmanager
+def loading(what: str, advice: str) -> Iterator[dict[str, Any]]:
+    """Gives safe options for `from_pretrained`, keeps it quiet and words its errors for a user."""
+    transformers.logging.disable_progress_bar()
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()
+    try:
+        yield {"trust_remote_code": False, "local_files_only": True}
+    except Exception as error:  # transformers, tokenizers and safetensors share no class of errors
+        cause = " ".join(str(error).split())[:200]
+        raise UserError(f"Cannot load {what} ({cause}). {advice}") from None
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+
+
 def _load(name: str, on_gpu: bool) -> tuple[Any, Any]:
     folder = hub.model_folder(name)
-    options: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
     if not any(file for pattern in hub.WEIGHTS_FILES for file in folder.glob(pattern)):
         raise UserError(
             f"{name} has no model.safetensors, and weights in other formats can run code. Convert "
             "them, or name another model."
         )
-    transformers.logging.disable_progress_bar()
-    verbosity = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity_error()  # what matters in its report is checked below
-    try:
+    with loading(f"the model {name}", "Name another.") as options:
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **options)
         settings = transformers.AutoConfig.from_pretrained(folder, **options)
         # A model that was trained in bfloat16 may overflow float16.
@@ -258,11 +270,6 @@ def _load(name: str, on_gpu: bool) -> tuple[Any, Any]:
             output_loading_info=True,
             **options,
         )
-    except Exception as error:  # transformers, tokenizers and safetensors share no class of errors
-        cause = " ".join(str(error).split())[:200]
-        raise UserError(f"Cannot load the model {name} ({cause}). Name another.") from None
-    finally:
-        transformers.logging.set_verbosity(verbosity)
     if report["missing_keys"]:
         raise UserError(
             f"{name} was not trained to answer questions: it lacks {min(report['missing_keys'])}. "

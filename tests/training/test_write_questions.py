@@ -51,7 +51,15 @@ def test_the_writer_keeps_only_whole_and_different_questions(writer_folder, int8
     assert written == writer.write(passages, 90, seed=0) != writer.write(passages, 90, seed=1)
     for questions in written:
         assert 0 < len(questions) == len(set(questions))
-        assert all(x.endswith("?") and "<unk>" not in x for x in questions)
+        assert all(x.endswith("?") for x in questions)
+
+
+def test_a_question_with_a_piece_that_the_writer_lacks_is_left_out(writer_folder, monkeypatch):
+    from spanreader.training.questions import writer
+
+    samples = [[WORDS.index(x) for x in text.split()] for text in ("What <unk> ?", "What is ?")]
+    monkeypatch.setattr(writer._TorchSampler, "sample", lambda *_: [samples])
+    assert writer.QuestionWriter(str(writer_folder), False).write(["is"], 2, 0) == [["What is ?"]]
 
 
 class Teacher:

@@ -10,10 +10,10 @@ import transformers
 
 from spanreader import hub, runtime
 from spanreader.errors import UserError, option
+from spanreader.inference.backends.transformer import loading
 
 _LONGEST_PROMPT, _LONGEST_OUTPUT = 512, 36  # Both are counted in word pieces.
 _TOP_K, _TEMPERATURE = 20, 0.85
-_LOADING: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
 
 Ids = list[list[int]]
 
@@ -23,21 +23,14 @@ class QuestionWriter:
 
     def __init__(self, name: str, int8: bool) -> None:
         folder, on_gpu = hub.model_folder(name), torch.cuda.is_available()
-        transformers.logging.disable_progress_bar()
-        transformers.logging.set_verbosity_error()  # It warns of FLAN-T5's own settings.
-        try:
-            self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **_LOADING)
+        with loading(f"the writer {name}", "Name a model like T5.") as options:
+            self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **options)
             model = transformers.AutoModelForSeq2SeqLM.from_pretrained(
                 folder,
                 dtype=torch.bfloat16 if on_gpu else torch.float32,
                 use_safetensors=True,
-                **_LOADING,
+                **options,
             )
-        except Exception as error:  # These libraries share no class of errors.
-            cause = " ".join(str(error).split())[:200]
-            raise UserError(
-                f"Cannot load the writer {name} ({cause}). Name a model like T5."
-            ) from None
         # The instruction comes last, so a passage that is too long loses its opening instead.
         self._tokenizer.truncation_side = "left"
         self._sampler = (
