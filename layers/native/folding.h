@@ -4,9 +4,9 @@
 // product's loops then run over half the depth, with an instruction that multiplies both halves of
 // a word and adds them in 32 bits.
 //
-// The halves are bfloat16 where the CPU multiplies those, and integers on AVX2. For integers, each
-// vector along the depth is scaled to a length of 32,000. Then every element fits in 16 bits, and
-// by Cauchy-Schwarz no sum can overflow 32.
+// The halves are bfloat16 where the CPU multiplies those, and integers with AVX512-VNNI or AVX2.
+// For integers, each vector along the depth is scaled to a length of 32,000. Then every element
+// fits in 16 bits, and by Cauchy-Schwarz no sum can overflow 32.
 #pragma once
 
 #include <cmath>
@@ -24,7 +24,7 @@ enum class Operands { kFloat32, kBfloat16, kInt16 };  // `bindings.py` names the
 
 #if defined(__AVX512BF16__)
 constexpr Operands kFastOperands = Operands::kBfloat16;
-#elif defined(__AVX2__) && !defined(__AVX512F__)
+#elif defined(__AVX512VNNI__) || (defined(__AVX2__) && !defined(__AVX512F__))
 constexpr Operands kFastOperands = Operands::kInt16;
 #else
 constexpr Operands kFastOperands = Operands::kFloat32;
@@ -112,6 +112,10 @@ inline Sums<Folded> multiply_add(Sums<Folded> sum, float left, Vector right) {
 #if defined(__AVX512BF16__)
   else
     return _mm512_dpbf16_ps(sum, (__m512bh)_mm512_set1_ps(left), (__m512bh)right);
+#elif defined(__AVX512VNNI__)
+  else
+    return (Integers)_mm512_dpwssd_epi32((__m512i)sum, (__m512i)_mm512_set1_ps(left),
+                                         (__m512i)right);
 #elif defined(__AVX2__) && !defined(__AVX512F__)
   else
     return sum + (Integers)_mm256_madd_epi16((__m256i)_mm256_set1_ps(left), (__m256i)right);

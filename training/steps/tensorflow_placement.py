@@ -81,8 +81,8 @@ class TensorFlowPlacement(Placement):
             precision = f"{kernels.operands} products"
         elif config.mixed_precision and not self.float16:
             log.warning(
-                f"{option('mixed_precision')} needs a GPU, or the native kernels and either "
-                "AVX512-BF16 or AVX2 without AVX-512."
+                f"{option('mixed_precision')} needs a GPU, or the native kernels and "
+                "AVX512-BF16, AVX512-VNNI, or AVX2 without AVX-512."
             )
         replicas = self.strategy.num_replicas_in_sync
         return f"{device}, {path}, {precision}, {replicas} x {self.replica_shards} shards a step"
