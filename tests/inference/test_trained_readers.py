@@ -11,7 +11,7 @@ from tests.helpers import ROOT
 
 def test_together_they_take_under_12_megabytes():
     files = sorted(TRAINED_FOLDER.iterdir())
-    assert [file.stem for file in files] == ["match_lstm", "mpcm", "sos"]
+    assert [file.stem for file in files] == ["bidaf", "dcn", "match_lstm", "mpcm", "sos"]
     assert sum(file.stat().st_size for file in files) < 12e6
 
 
@@ -32,5 +32,5 @@ def test_the_manuals_five_lines_draw_two_attentions_side_by_side():
 
     plt.switch_backend("agg")
     exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/answering.md").read_text(), re.S)[1], {})
-    assert [ax.get_title() for ax in plt.gcf().axes if ax.images] == ["match_lstm", "mpcm"]
+    assert [ax.get_title() for ax in plt.gcf().axes if ax.images] == ["bidaf", "dcn"]
     plt.close()

@@ -24,7 +24,7 @@ steps = 3
 evaluations = 1
 
 [trained]
-reader = "shipped"
+reader = "bidaf"
 
 [transformer]
 reader = "bert"
