@@ -1,5 +1,6 @@
 """Runs the Keras model itself."""
 
+import functools
 import os
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
@@ -55,7 +56,9 @@ def _on_tensorflow(model: SpanModel) -> Forward:
 
     shapes = input_shapes(model.config.extra_inputs)
     signature = {name: tf.TensorSpec(shape, tf.int32) for name, shape in shapes.items()}
-    return tf.function(lambda x: _outputs(model, x), input_signature=[signature], autograph=False)
+    # All lambdas here would share their code, so TensorFlow would take five readers for retracing.
+    forward = functools.partial(_outputs, model)
+    return tf.function(forward, input_signature=[signature], autograph=False)
 
 
 def _on_torch(model: SpanModel) -> Forward:

@@ -7,6 +7,7 @@ import pytest
 from spanreader import Reader
 from spanreader.inference.saved import TRAINED_FOLDER, TRAINED_NAMES
 from tests.helpers import ROOT
+from tests.processes import python
 
 
 def test_together_they_take_under_12_megabytes():
@@ -34,3 +35,10 @@ def test_the_manuals_five_lines_draw_two_attentions_side_by_side():
     exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/answering.md").read_text(), re.S)[1], {})
     assert [ax.get_title() for ax in plt.gcf().axes if ax.images] == ["bidaf", "dcn"]
     plt.close()
+
+
+def test_asking_all_five_does_not_look_like_retracing_to_tensorflow():
+    code = f"""import spanreader
+for name in {TRAINED_NAMES}:
+    spanreader.Reader.load(name).answer("Who left?", "Ada left.")"""
+    assert "retracing" not in python("-c", code).stderr
