@@ -65,7 +65,7 @@ def use_short_runs(folder):
 
     def read_entries(file, real=declared.read_entries):
         entries = real(file)
-        for entry in (x for x in entries.values() if {"settings", "epochs"} & x.keys()):
+        for entry in (x for x in entries.values() if "settings" in x):
             entry.pop("epochs", None)
             entry.pop("labels", None)
             if entry.get("init_from") not in entries:  # Stored weights are for the real network.
